@@ -1,0 +1,55 @@
+//! The AdmissionReview on the wire, and JSON Patch.
+
+mod patch;
+mod response;
+mod review;
+
+pub use patch::patch;
+pub use response::respond;
+pub use review::{Request, Undecodable};
+
+use crate::{
+    decision::{Decision, World, Write, Writer, decide},
+    object::{Kind, Map, Object, names},
+};
+
+/// What a review comes to.
+#[derive(Default)]
+pub struct Verdict {
+    pub decision: Decision,
+    /// The decision if observing policies were in force, where that differs.
+    pub rehearsal: Option<Decision>,
+    /// The write is repair's request for marks.
+    pub is_stamp: bool,
+}
+
+/// `own_user` is the identity that repair writes as.
+pub fn judge(request: &Request, world: &World, own_user: Option<&str>) -> Verdict {
+    let Some((object, old)) = request.objects() else { return Verdict::default() };
+    let is_own = own_user == Some(request.user.username.as_str()) && request.field_manager() == names::PRODUCT;
+    let writer = match old {
+        _ if request.is_subresource() => Writer::Subresource,
+        Some(old) if is_own && has_same_marks(object, old) => Writer::Stamp,
+        // A retraction, or a stamp that comes round again after another webhook.
+        Some(_) if is_own => return Verdict::default(),
+        _ => Writer::User(&request.user),
+    };
+    let kind: Kind = request.kind();
+    let write = Write { kind: &kind, object, old, writer, rehearse: false };
+    let decision = decide(write, world);
+    let observes = |policy: &crate::policy::Policy| policy.observe && policy.covers(&kind.resource);
+    let rehearsal = (matches!(writer, Writer::User(_)) && world.policies.iter().any(observes))
+        .then(|| decide(Write { rehearse: true, ..write }, world))
+        .filter(|rehearsal| rehearsal.differs_from(&decision));
+    Verdict { decision, rehearsal, is_stamp: matches!(writer, Writer::Stamp) }
+}
+
+fn has_same_marks(a: &Object, b: &Object) -> bool {
+    a.finalizers == b.finalizers && Map::BOTH.iter().all(|&map| a.keys(map) == b.keys(map))
+}
+
+impl Verdict {
+    pub fn is_early(&self) -> bool {
+        self.decision.is_early || self.rehearsal.as_ref().is_some_and(|rehearsal| rehearsal.is_early)
+    }
+}

@@ -1,0 +1,115 @@
+//! The flags that every command shares with kubectl, and finding our installation through them.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, anyhow, bail};
+use k8s_openapi::api::core::v1::Secret;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use serde_json::Value;
+
+use crate::{
+    cluster::{Api, item},
+    controller::registration,
+    object::{Kind, names},
+    record::{KEY_SECRET, KeyRing},
+};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Globals {
+    /// The object's namespace. For serve, rotate-key and uninstall: the one that kube-provenance runs in
+    #[arg(short, long, global = true)]
+    pub namespace: Option<String>,
+    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's service account]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    context: Option<String>,
+    /// Where kube-provenance is installed [default: what its registration says, else kube-provenance]
+    #[arg(long, global = true, env = "KUBE_PROVENANCE_NAMESPACE", value_name = "NAMESPACE")]
+    provenance_namespace: Option<String>,
+}
+
+impl Globals {
+    pub async fn connect(&self) -> anyhow::Result<Api> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let is_in_pod =
+            std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() && std::env::var_os("KUBECONFIG").is_none();
+        let config = match &self.kubeconfig {
+            Some(path) => {
+                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path).map_err(no_cluster)?, &options)
+                    .await
+                    .map_err(no_cluster)?
+            }
+            None if is_in_pod && self.context.is_none() => kube::Config::infer().await.map_err(no_cluster)?,
+            None => kube::Config::from_kubeconfig(&options).await.map_err(no_cluster)?,
+        };
+        Api::new(config).map_err(no_cluster)
+    }
+
+    /// Our own namespace, where no cluster can be asked.
+    pub fn stated_home(&self) -> &str {
+        self.provenance_namespace.as_deref().unwrap_or(names::PRODUCT)
+    }
+
+    /// Our own namespace.
+    pub async fn home(&self, api: &Api) -> String {
+        if self.provenance_namespace.is_none()
+            && let Ok(configuration) = api.get::<Value>(&registration::url()).await
+            && let Some(webhook) = registration::webhook(&configuration)
+            && let Some(namespace) = webhook["clientConfig"]["service"]["namespace"].as_str()
+        {
+            return namespace.into();
+        }
+        self.stated_home().into()
+    }
+
+    /// For the commands that act on the installation itself, where `-n` names it.
+    pub async fn installation(&self, api: &Api) -> String {
+        match &self.namespace {
+            Some(namespace) => namespace.clone(),
+            None => self.home(api).await,
+        }
+    }
+}
+
+/// Only the first line: the rest may quote the kubeconfig, credentials included.
+fn no_cluster(error: impl std::fmt::Display) -> anyhow::Error {
+    anyhow!("no cluster to talk to: {}", error.to_string().lines().next().unwrap_or_default())
+}
+
+pub async fn read_keys(api: &Api, home: &str) -> anyhow::Result<(Secret, KeyRing)> {
+    let secret: Secret = match api.get(&item(&Kind::secret(), home, KEY_SECRET)).await {
+        Err(error) if error.is(403) => bail!("you may not read Secret {home}/{KEY_SECRET}"),
+        Err(error) if error.is(404) => bail!("there is no Secret {home}/{KEY_SECRET}"),
+        other => other.with_context(|| format!("cannot read Secret {home}/{KEY_SECRET}"))?,
+    };
+    let ring = KeyRing::from_secret(&secret.data.clone().unwrap_or_default())?;
+    Ok((secret, ring))
+}
+
+/// `KIND/NAME` or `KIND NAME`.
+#[derive(clap::Args)]
+pub struct Target {
+    /// As kubectl spells it: secret/db, cm/ca, deployments.apps/web
+    #[arg(value_name = "KIND/NAME")]
+    kind: String,
+    /// The name, if it is not given after a slash
+    name: Option<String>,
+}
+
+impl Target {
+    pub fn split(&self) -> anyhow::Result<(&str, Option<&str>)> {
+        match (self.kind.split_once('/'), self.name.as_deref()) {
+            (None, name) if name != Some("") => Ok((&self.kind, name)),
+            (Some((kind, name)), None) if !name.is_empty() && !name.contains('/') => Ok((kind, Some(name))),
+            _ => bail!("give one object, as KIND/NAME or KIND NAME"),
+        }
+    }
+
+    pub fn named(&self) -> anyhow::Result<(&str, &str)> {
+        let (kind, name) = self.split()?;
+        Ok((kind, name.with_context(|| format!("give a name, as {kind}/NAME"))?))
+    }
+}

@@ -1,0 +1,304 @@
+//! `doctor`: each link of the path from a write to a patch, and how to mend it.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use console::style;
+use k8s_openapi::{api::coordination::v1::Lease, jiff::Timestamp};
+use serde_json::{Value, json};
+
+use super::{
+    ATTENTION,
+    connect::{Globals, read_keys},
+    terminal::{self, count},
+};
+use crate::{
+    cluster::{Api, Error, Query, collection, found, item},
+    controller::{lease, registration},
+    decision::World,
+    decode,
+    object::{Catalog, Kind, names, resource_name},
+    policy::{
+        self, Role,
+        crd::{self, StoredPolicy},
+    },
+    server::certificates,
+};
+
+const INSTALL: &str = "install the chart or the manifests, as docs/install.md says";
+const EXPIRY_WARNING_DAYS: i64 = 7;
+
+enum Finding {
+    Good(String),
+    /// What is the matter, and what to do.
+    Doubtful(String, String),
+    Bad(String, String),
+}
+
+type Check = Result<Finding, Error>;
+
+fn bad(problem: impl Into<String>, remedy: impl Into<String>) -> Check {
+    Ok(Finding::Bad(problem.into(), remedy.into()))
+}
+
+struct Doctor {
+    api: Api,
+    catalog: Catalog,
+    home: String,
+    logs: String,
+}
+
+pub async fn run(globals: &Globals) -> anyhow::Result<ExitCode> {
+    let api = globals.connect().await?;
+    let (catalog, home) = (api.discover().await?, globals.home(&api).await);
+    let doctor = Doctor { logs: format!("kubectl logs -n {home} deployment/{}", names::PRODUCT), api, catalog, home };
+    let checks = [
+        ("CRD", doctor.crd()),
+        ("server", doctor.server().await),
+        ("registration", doctor.registration().await),
+        ("certificate", doctor.certificate().await),
+        ("sealing key", doctor.key().await),
+        ("RBAC", doctor.rbac().await),
+        ("policies", doctor.policies().await),
+        ("namespaces", doctor.namespaces().await),
+        ("round trip", doctor.round_trip(globals.namespace.as_deref()).await),
+    ];
+    let (mut rows, mut has_failed) = (Vec::new(), false);
+    for (name, check) in checks {
+        let finding = check.unwrap_or_else(|error| {
+            Finding::Bad(format!("cannot check: {error}"), "run this as a cluster administrator".into())
+        });
+        has_failed |= matches!(finding, Finding::Bad(..));
+        let (mark, text, remedy) = match finding {
+            Finding::Good(text) => (style("ok").green(), text, None),
+            Finding::Doubtful(text, remedy) => (style("warn").yellow(), text, Some(remedy)),
+            Finding::Bad(text, remedy) => (style("FAIL").red(), text, Some(remedy)),
+        };
+        rows.push(vec![mark.to_string(), name.into(), terminal::clean(&text).into()]);
+        rows.extend(
+            remedy.map(|remedy| vec![String::new(), String::new(), format!("to mend: {}", terminal::clean(&remedy))]),
+        );
+    }
+    terminal::print(&terminal::table(&rows))?;
+    Ok(if has_failed { ATTENTION.into() } else { ExitCode::SUCCESS })
+}
+
+impl Doctor {
+    fn crd(&self) -> Check {
+        match self.catalog.get(&crd::kind().resource) {
+            Some(kind) => Ok(Finding::Good(format!("{} is installed", kind.resource))),
+            None => bad("not installed", "kubectl provenance crd | kubectl apply -f -"),
+        }
+    }
+
+    async fn server(&self) -> Check {
+        let lease = found(self.api.get::<Lease>(&item(&lease::kind(), &self.home, names::PRODUCT)).await)?;
+        let Some(spec) = lease.and_then(|lease| lease.spec) else {
+            return bad(
+                format!("no replica has ever led in namespace {}", self.home),
+                format!("{INSTALL}, or see {}", self.logs),
+            );
+        };
+        let age = spec.renew_time.map_or(i64::MAX, |time| Timestamp::now().as_second() - time.0.as_second());
+        match spec
+            .holder_identity
+            .filter(|holder| !holder.is_empty() && age <= 2 * i64::from(spec.lease_duration_seconds.unwrap_or(0)))
+        {
+            Some(holder) => Ok(Finding::Good(format!("{holder} leads"))),
+            None => bad("no replica holds the Lease, so nothing is repaired or released", format!("see {}", self.logs)),
+        }
+    }
+
+    async fn configuration(&self) -> Result<Option<Value>, Error> {
+        Ok(found(self.api.get::<Value>(&registration::url()).await)?
+            .filter(|stored| registration::webhook(stored).is_some()))
+    }
+
+    async fn hooked_kinds(&self) -> Result<Vec<&Kind>, Error> {
+        let configuration = self.configuration().await?.unwrap_or_default();
+        let rules =
+            registration::webhook(&configuration).and_then(|webhook| webhook["rules"].as_array()).into_iter().flatten();
+        let resource =
+            |rule: &Value| Some(resource_name(rule["resources"][0].as_str()?, rule["apiGroups"][0].as_str()?));
+        Ok(rules.filter_map(|rule| self.catalog.get(&resource(rule)?)).collect())
+    }
+
+    async fn registration(&self) -> Check {
+        let Some(configuration) = self.configuration().await? else {
+            return bad(format!("there is no MutatingWebhookConfiguration {}", names::PRODUCT), INSTALL);
+        };
+        let resources: Vec<_> = self.hooked_kinds().await?.iter().map(|kind| kind.resource.as_str()).collect();
+        Ok(match registration::webhook(&configuration).is_some_and(|webhook| webhook["failurePolicy"] == "Fail") {
+            _ if resources.is_empty() => {
+                return bad("it has no rules", "the server writes them once a policy is ready; mend the other checks");
+            }
+            true => Finding::Doubtful(
+                "failurePolicy is Fail, so an outage of ours stops the copiers".into(),
+                "set it to Ignore".into(),
+            ),
+            false => Finding::Good(format!("called for {}", resources.join(", "))),
+        })
+    }
+
+    async fn certificate(&self) -> Check {
+        let remedy = format!("the leader publishes the CA, or with --tls-dir its ca.crt; see {}", self.logs);
+        let bundle = self.configuration().await?.as_ref().and_then(registration::ca_bundle).unwrap_or_default();
+        let expiries = bundle
+            .split_inclusive("-----END CERTIFICATE-----")
+            .filter_map(|pem| certificates::expiry(pem.trim().as_bytes()).ok());
+        let Some(seconds) = expiries.max().map(|expiry| expiry - Timestamp::now().as_second()) else {
+            return bad("the registration has no usable caBundle", remedy);
+        };
+        Ok(match seconds / 86_400 {
+            _ if seconds <= 0 => Finding::Bad("the registered CA has expired".into(), remedy),
+            days @ ..EXPIRY_WARNING_DAYS => {
+                Finding::Doubtful(format!("the registered CA expires within {} days", days + 1), remedy)
+            }
+            days => Finding::Good(format!("the registered CA is valid for {days} more days")),
+        })
+    }
+
+    async fn key(&self) -> Check {
+        Ok(match read_keys(&self.api, &self.home).await {
+            Ok(_) => Finding::Good("you can open records".into()),
+            Err(error) => Finding::Doubtful(
+                format!("{error:#}"),
+                "the server makes it at start-up; trace and audit need the right to get it".into(),
+            ),
+        })
+    }
+
+    async fn stored_policies(&self) -> Result<Vec<StoredPolicy>, Error> {
+        let values = found(self.api.list_values(Query::new(&crd::kind(), "")).await)?.unwrap_or_default();
+        Ok(values.iter().filter_map(|value| decode::from_value(value).ok()).collect())
+    }
+
+    /// Asks the API server, since a server without its rights may be unable to report that.
+    async fn rbac(&self) -> Check {
+        let stored = self.stored_policies().await?;
+        let remedy = "add the rule to a ClusterRole labelled kube-provenance.io/aggregate=true, or to the chart's rbac.extraRules";
+        let mut conditions = stored.iter().filter_map(|policy| policy.status().ready().cloned());
+        if let Some(ready) = conditions.find(|ready| ready.reason == "MissingPermission") {
+            return bad(ready.message, remedy);
+        }
+        let account = item(&Kind::guessed("v1", "ServiceAccount", true), &self.home, names::PRODUCT);
+        if found(self.api.get_metadata(&account).await)?.is_none() {
+            return Ok(Finding::Good("no policy reports a missing rule".into()));
+        }
+        let mut needs = BTreeSet::from([(Kind::namespace().resource, "watch"), (crd::kind().resource, "watch")]);
+        for policy in stored.iter().map(|stored| policy::compile(&stored.metadata.name, &stored.spec, &self.catalog)) {
+            for need in policy
+                .needs()
+                .into_iter()
+                .filter(|need| need.role == Role::Read || (need.role == Role::Marked && !policy.has_default_resources))
+            {
+                needs.extend((need.role == Role::Marked && !policy.observe).then(|| (need.resource.clone(), "patch")));
+                needs.insert((need.resource, "watch"));
+            }
+        }
+        for (kind, verb) in needs.iter().filter_map(|(resource, verb)| Some((self.catalog.get(resource)?, verb))) {
+            if !self.api.account_may((&self.home, names::PRODUCT), verb, (kind.group(), kind.plural())).await? {
+                return bad(
+                    format!("ServiceAccount {}/{} may not {verb} {}", self.home, names::PRODUCT, kind.resource),
+                    remedy,
+                );
+            }
+        }
+        Ok(Finding::Good("the ServiceAccount has what the policies need".into()))
+    }
+
+    async fn policies(&self) -> Check {
+        let stored = self.stored_policies().await?;
+        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
+        for policy in &stored {
+            let name = &policy.metadata.name;
+            match policy.status().ready().filter(|ready| ready.observed_generation == policy.metadata.generation) {
+                None => problems.push(format!("{name}: no server has reported on it")),
+                Some(ready) if ready.status != "True" => problems.push(format!("{name}: {}", ready.message)),
+                Some(ready) if ready.message.contains("warning") => warnings.push(name.as_str()),
+                Some(_) => {}
+            }
+        }
+        Ok(if stored.is_empty() {
+            Finding::Bad("there are none".into(), "kubectl provenance init | kubectl apply -f -".into())
+        } else if !problems.is_empty() {
+            Finding::Bad(problems.join("; "), "correct the named field with kubectl edit provenancepolicy NAME".into())
+        } else if !warnings.is_empty() {
+            Finding::Doubtful(
+                format!("ready, with warnings: {}", warnings.join(", ")),
+                "read them with kubectl get provenancepolicies -o wide".into(),
+            )
+        } else {
+            Finding::Good(format!("{} ready", stored.len()))
+        })
+    }
+
+    async fn opted_in(&self) -> Result<Vec<String>, Error> {
+        let (world, namespaces) =
+            (World::new(&self.home), self.api.list_metadata(&Query::new(&Kind::namespace(), "")).await?);
+        Ok(namespaces
+            .iter()
+            .filter(|ns| !ns.deleting && world.has_opted_in(&ns.name, &ns.labels))
+            .map(|ns| ns.name.to_string())
+            .collect())
+    }
+
+    async fn namespaces(&self) -> Check {
+        match self.opted_in().await?.len() {
+            0 => bad(
+                "none has opted in",
+                format!("kubectl label namespace NAME {}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE),
+            ),
+            number => Ok(Finding::Good(format!("{} opted in", count(number, "has", "have")))),
+        }
+    }
+
+    /// Forges one of our keys in a dry run. Only a working webhook takes it off again.
+    async fn round_trip(&self, namespace: Option<&str>) -> Check {
+        let (opted_in, kinds) = (self.opted_in().await?, self.hooked_kinds().await?);
+        let Some(namespace) =
+            opted_in.iter().find(|ns| namespace.is_none_or(|wanted| *ns == wanted)).filter(|_| !kinds.is_empty())
+        else {
+            return bad(
+                "it takes a ready policy and a namespace that has opted in",
+                "mend the other checks, or choose a namespace with -n",
+            );
+        };
+        let forged = json!({"annotations": {names::AGENT: "doctor"}});
+        let is_bare = |kind: &&&Kind| ["configmaps", "secrets", "serviceaccounts"].contains(&kind.resource.as_str());
+        let written = if let Some(kind) = kinds.iter().find(is_bare) {
+            let mut body = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": forged});
+            body["metadata"]["generateName"] = "kube-provenance-doctor-".into();
+            self.api.create(&format!("{}?dryRun=All", collection(kind, namespace)), &body).await
+        } else {
+            let Some(url) = self.any_object(&kinds, namespace).await? else {
+                return Ok(Finding::Doubtful(
+                    format!("namespace {namespace} has no object of a marked kind to try"),
+                    "choose another with -n".into(),
+                ));
+            };
+            self.api.dry_run_patch(&url, &json!({"metadata": forged})).await
+        };
+        let remedy = format!(
+            "the API server must reach the webhook and trust its certificate; check NetworkPolicies, firewalls and {}",
+            self.logs
+        );
+        match written {
+            Ok(object) if object["metadata"]["annotations"][names::AGENT] == "doctor" => {
+                bad(format!("a dry-run write in {namespace} was not patched"), remedy)
+            }
+            Ok(_) => Ok(Finding::Good(format!("a dry-run write in {namespace} was patched"))),
+            Err(error) if error.is(500) => bad(format!("a dry-run write in {namespace} failed: {error}"), remedy),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn any_object(&self, kinds: &[&Kind], namespace: &str) -> Result<Option<String>, Error> {
+        for kind in kinds {
+            let objects = self.api.list_metadata(&Query::new(kind, namespace)).await?;
+            if let Some(object) = objects.iter().find(|object| !crate::decision::is_passed_through(kind, object)) {
+                return Ok(Some(item(kind, namespace, &object.name)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,126 @@
+//! The command line: one file a command, and what several of them share.
+
+mod audit;
+mod connect;
+mod copies;
+mod doctor;
+mod init;
+mod latest;
+mod link;
+mod mutate;
+mod rotate_key;
+mod serve;
+mod standalone;
+mod survey;
+mod terminal;
+mod trace;
+mod uninstall;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::policy::crd;
+use connect::Globals;
+
+/// The command ran, and found something that needs attention.
+const ATTENTION: u8 = 1;
+const FAILURE: u8 = 2;
+/// More threads would cost memory on a large node and gain nothing.
+const MAX_THREADS: usize = 4;
+
+/// Marks copied Kubernetes resources with where they came from, and reads the marks back.
+#[derive(Parser)]
+#[command(name = "kube-provenance", version, max_term_width = 110)]
+#[command(after_help = "\
+Examples:
+  kubectl provenance init | kubectl apply -f -     Write policies for the copiers in this cluster
+  kubectl provenance trace secret/db -n team-a     Where did this come from?
+  kubectl provenance copies secret/db -n platform  Where did it go?
+  kubectl provenance audit -A                      What is left behind?")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    globals: Globals,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show the chain from a copy back to its first source
+    Trace(trace::Args),
+    /// Show everything that was made from a source, as a tree
+    Copies(copies::Args),
+    /// List every copy and its state; exits 1 if any needs attention, 2 on error
+    Audit(audit::Args),
+    /// Print the name of the newest kapp version
+    Latest(latest::Args),
+    /// Find the copiers in the cluster and print policies for them
+    #[command(
+        after_help = "Examples:\n  kubectl provenance init > policies.yaml\n  kubectl provenance init | kubectl apply -f -"
+    )]
+    Init,
+    /// Check the installation, down to a dry-run write, and say what to mend
+    #[command(
+        after_help = "Examples:\n  kubectl provenance doctor\n  kubectl provenance doctor -n team-a    Make the dry-run write there"
+    )]
+    Doctor,
+    /// Show what the webhook would do to a review or to manifests, without a cluster
+    Mutate(mutate::Args),
+    /// Run the webhook
+    Serve(serve::Args),
+    /// Print the ProvenancePolicy CRD
+    #[command(after_help = "Example:\n  kube-provenance crd | kubectl apply -f -")]
+    Crd,
+    /// Start sealing with a new key; records under the old ones still open
+    RotateKey(rotate_key::Args),
+    /// Remove policies, the registration, and our finalizers and keys from every object
+    Uninstall(uninstall::Args),
+    /// Print a completion script for a shell
+    #[command(alias = "completions", after_help = "Example:\n  source <(kube-provenance completion bash)")]
+    Completion { shell: clap_complete::Shell },
+}
+
+pub fn run() -> ExitCode {
+    let Cli { command, globals } = Cli::parse();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let outcome = runtime(threads).map_err(anyhow::Error::from).and_then(|runtime| {
+        let outcome = runtime.block_on(dispatch(command, globals));
+        // A list that is still being decoded would otherwise hold up the exit.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        terminal::note("error", &format!("{error:#}"));
+        FAILURE.into()
+    })
+}
+
+fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
+    match threads {
+        1 => tokio::runtime::Builder::new_current_thread().enable_all().build(),
+        _ => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+    }
+}
+
+async fn dispatch(command: Command, globals: Globals) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Audit(args) => return audit::run(args, &globals).await,
+        Command::Doctor => return doctor::run(&globals).await,
+        Command::Uninstall(args) => return uninstall::run(args, &globals).await,
+        Command::Trace(args) => trace::run(args, &globals).await?,
+        Command::Copies(args) => copies::run(args, &globals).await?,
+        Command::Latest(args) => latest::run(args, &globals).await?,
+        Command::Init => init::run(&globals).await?,
+        Command::Mutate(args) => mutate::run(&args, &globals)?,
+        Command::Serve(args) => serve::run(args, &globals).await?,
+        Command::RotateKey(args) => rotate_key::run(args, &globals).await?,
+        Command::Crd => terminal::print(&terminal::yaml(&crd::definition())?)?,
+        Command::Completion { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "kube-provenance", &mut script);
+            terminal::print(&String::from_utf8(script)?)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}

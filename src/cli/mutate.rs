@@ -1,0 +1,198 @@
+//! `mutate`: the webhook's answer, offline.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use console::style;
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use super::{connect::Globals, link::Reference, terminal};
+use crate::{
+    admission::{Request, Verdict, judge, patch, respond},
+    decision::World,
+    files::{self, Document, Files},
+    object::{Kind, Map, Object, names},
+    policy::{CONTROLLER_MANAGER, User, crd},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kube-provenance mutate --policy policy.yaml --objects sources.yaml review.json
+  kubectl get secrets -A -o yaml | kube-provenance mutate --policy policy.yaml -")]
+pub struct Args {
+    /// The policies
+    #[arg(long, value_name = "FILE", required = true)]
+    policy: Vec<PathBuf>,
+    /// More objects of the cluster, such as sources. A namespace that is not among them counts as opted in
+    #[arg(long, value_name = "FILE")]
+    objects: Vec<PathBuf>,
+    /// Who writes [default: a review's own user; for manifests, the agent of the first policy that fits]
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// A group of that user
+    #[arg(long = "as-group", value_name = "GROUP", requires = "user")]
+    groups: Vec<String>,
+    #[arg(short, long, default_value = "diff", value_name = "FORMAT")]
+    output: Output,
+    /// AdmissionReviews, or manifests to be created; `-` is standard input
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Diff,
+    Object,
+    Review,
+}
+
+pub fn read_policies(paths: &[PathBuf]) -> anyhow::Result<Vec<Document>> {
+    let documents = files::read(paths)?;
+    let names = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+    for document in &documents {
+        document.type_meta()?;
+    }
+    ensure!(documents.iter().any(|document| document.value["kind"] == crd::KIND), "{names}: no {} there", crd::KIND);
+    Ok(documents)
+}
+
+pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
+    let (policies, objects, inputs) =
+        (read_policies(&args.policy)?, files::read(&args.objects)?, files::read(&args.files)?);
+    ensure!(!inputs.is_empty(), "the input holds no object");
+    let is_review =
+        |document: &Document| document.value["kind"] == "AdmissionReview" || document.value.get("request").is_some();
+    // A dump brings its own sources.
+    let files = Files::new(
+        objects.iter().chain(inputs.iter().filter(|input| !is_review(input))),
+        globals.namespace.as_deref().unwrap_or("default"),
+    )?;
+    let world = files.world(&policies, globals.stated_home())?;
+    let mut manifests = files.objects.iter().skip(objects.len());
+
+    let (mut texts, mut changed) = (Vec::new(), 0);
+    for input in &inputs {
+        let (mut request, body) = match if is_review(input) { None } else { manifests.next() } {
+            Some((kind, object, _)) => (creation(kind, object, &world), &input.value),
+            None => (decode_review(input)?, &input.value["request"]["object"]),
+        };
+        if let Some(name) = &args.user {
+            request.user = user(name, &args.groups);
+        }
+        let verdict = judge(&request, &world, None);
+        changed += usize::from(verdict.decision.changes_anything());
+        texts.extend(render(args.output, &request, &verdict, body)?);
+    }
+    terminal::print(&texts.join(if matches!(args.output, Output::Object) { "---\n" } else { "" }))?;
+    if changed == 0 && matches!(args.output, Output::Diff) {
+        terminal::note("no changes", "no policy applies to this writer, kind and namespace, or the marks are in place");
+    }
+    Ok(())
+}
+
+fn decode_review(input: &Document) -> Result<Request, files::Error> {
+    Request::decode(input.value.to_string().as_bytes()).map_err(|undecodable| {
+        // The position is in our re-encoding of the file; the field's line takes its place.
+        let message = undecodable.error.message.split(" at line ").next().unwrap_or_default();
+        input.error(&undecodable.error.field, message)
+    })
+}
+
+/// The groups are those that the API server gives a user of this name.
+fn user(name: &str, more: &[String]) -> User {
+    let namespace = name.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split(':').next());
+    let accounts =
+        namespace.into_iter().flat_map(|ns| ["system:serviceaccounts".into(), format!("system:serviceaccounts:{ns}")]);
+    let groups = accounts.chain(["system:authenticated".into()]).chain(more.iter().cloned());
+    User { username: name.into(), groups: groups.map(Into::into).collect() }
+}
+
+/// The manifest as its agent would create it.
+fn creation(kind: &Kind, object: &Object, world: &World) -> Request {
+    let mut request = Request::creation(kind, object.clone());
+    let agents = world.policies.iter().map(|policy| User {
+        username: policy.identities.users.first().cloned().unwrap_or_default(),
+        groups: policy.identities.groups.as_slice().into(),
+    });
+    for candidate in agents.chain([user(CONTROLLER_MANAGER, &[])]) {
+        request.user = candidate;
+        let Verdict { decision, rehearsal, .. } = judge(&request, world, None);
+        if decision.agent.is_some() || decision.finalizers.is_some() || rehearsal.is_some() {
+            break;
+        }
+    }
+    request
+}
+
+fn render(output: Output, request: &Request, verdict: &Verdict, body: &Value) -> anyhow::Result<Option<String>> {
+    let object = request.objects().map(|(object, _)| object);
+    Ok(match (output, object) {
+        (Output::Review, _) => {
+            Some(String::from_utf8(respond(&request.uid, object.map(|object| (object, verdict))))? + "\n")
+        }
+        (Output::Object, _) if body.is_null() => None,
+        (Output::Object, _) => {
+            let operations = object.map(|object| patch(object, &verdict.decision)).unwrap_or_default();
+            let mut body = body.clone();
+            json_patch::patch(&mut body, &serde_json::from_value::<json_patch::Patch>(json!(operations))?)?;
+            Some(terminal::yaml(&body)?)
+        }
+        (Output::Diff, Some(object)) => diff(&request.kind(), object, verdict),
+        (Output::Diff, None) => None,
+    })
+}
+
+/// Only metadata is shown, so the output is safe to paste.
+fn diff(kind: &Kind, object: &Object, verdict: &Verdict) -> Option<String> {
+    let decision = verdict.rehearsal.as_ref().unwrap_or(&verdict.decision);
+    let name = terminal::clean(&Reference::of(kind, object).to_string()).into_owned();
+    let mut skips: Vec<_> = decision.skips.iter().map(|skip| skip.as_str()).collect();
+    skips.dedup();
+    if !skips.is_empty() {
+        terminal::note("skipped", &format!("{name}: {}", skips.join(", ")));
+    }
+    if !decision.changes_anything() {
+        return None;
+    }
+    let (before, after) = (listing(object, &Default::default()), listing(object, decision));
+    let remark = if verdict.rehearsal.is_some() { " (observed only)" } else { "" };
+    let mut text = format!("{}\n", style(format!("--- {name}\n+++ {name}{remark}")).bold());
+    for change in TextDiff::from_lines(&before, &after).iter_all_changes() {
+        let line = terminal::clean(change.value().trim_end());
+        text += &match change.tag() {
+            ChangeTag::Equal => format!(" {line}\n"),
+            ChangeTag::Insert => format!("{}\n", style(format!("+{line}")).green()),
+            ChangeTag::Delete => format!("{}\n", style(format!("-{line}")).red()),
+        };
+    }
+    Some(text)
+}
+
+fn listing(object: &Object, decision: &crate::decision::Decision) -> String {
+    const SHOWN_RECORD_CHARS: usize = 32;
+    let show = |key: &str, value: &str| match key {
+        _ if names::bears_data(key) => "(not shown)".into(),
+        names::RECORD => {
+            format!("{}... (sealed)", terminal::clean(&value.chars().take(SHOWN_RECORD_CHARS).collect::<String>()))
+        }
+        _ => json!(value).to_string(),
+    };
+    let mut text = "metadata:\n".to_owned();
+    for map in [Map::Annotations, Map::Labels].into_iter().filter(|&map| !decision.keys_of(object, map).is_empty()) {
+        text += &format!("  {}:\n", map.field());
+        text.extend(
+            decision
+                .keys_of(object, map)
+                .iter()
+                .map(|(key, value)| format!("    {}: {}\n", terminal::clean(key), show(key, value))),
+        );
+    }
+    let finalizers = decision.finalizers.as_deref().unwrap_or(&object.finalizers);
+    if !finalizers.is_empty() {
+        text += "  finalizers:\n";
+        text.extend(finalizers.iter().map(|finalizer| format!("  - {}\n", terminal::clean(finalizer))));
+    }
+    text
+}

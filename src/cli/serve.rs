@@ -1,0 +1,205 @@
+//! `serve`: wires the server to a cluster, or to files.
+
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+
+use anyhow::{Context as _, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+use tracing::level_filters::LevelFilter;
+use tracing_subscriber::{filter::Targets, prelude::*};
+
+use super::{connect::Globals, standalone};
+use crate::{
+    controller::{self, Context, Options},
+    decision::World,
+    object::names,
+    server::{
+        Listener, Shared, routes,
+        tls::{Directory, Identity},
+    },
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kube-provenance serve --standalone                                  Try it, with no cluster
+  kube-provenance serve --webhook-url https://127.0.0.1:8443/mutate   Run it beside a local cluster")]
+pub struct Args {
+    /// Where to serve /mutate over TLS [default: 0.0.0.0:8443; with --standalone, 127.0.0.1:8443]
+    #[arg(long, env = "KUBE_PROVENANCE_LISTEN", value_name = "ADDRESS")]
+    listen: Option<SocketAddr>,
+    /// Where to serve /healthz, /readyz and /metrics [default: port 8080 of the --listen address]
+    #[arg(long, env = "KUBE_PROVENANCE_ADMIN_LISTEN", value_name = "ADDRESS")]
+    admin_listen: Option<SocketAddr>,
+    /// Holds tls.crt, tls.key and perhaps ca.crt, which are reloaded when they change [default: our own CA]
+    #[arg(long, env = "KUBE_PROVENANCE_TLS_DIR", value_name = "DIR")]
+    tls_dir: Option<PathBuf>,
+    /// Register this URL, for a server that runs outside the cluster
+    #[arg(long, env = "KUBE_PROVENANCE_WEBHOOK_URL", value_name = "URL", value_parser = webhook_url, conflicts_with = "standalone")]
+    webhook_url: Option<http::Uri>,
+    /// The Service that the API server calls, for the names in our certificate
+    #[arg(long, env = "KUBE_PROVENANCE_SERVICE_NAME", default_value = names::PRODUCT, value_name = "NAME")]
+    service_name: String,
+    /// How long our own CA lasts. It is replaced after two thirds of that; a serving certificate lasts a quarter
+    #[arg(long, env = "KUBE_PROVENANCE_CA_LIFETIME", default_value = "365d", value_name = "DURATION", value_parser = lasting(30, 100 * 365 * 86_400))]
+    ca_lifetime: Duration,
+    /// How long after a leader dies another replica takes over
+    #[arg(long, env = "KUBE_PROVENANCE_LEASE_DURATION", default_value = "15s", value_name = "DURATION", value_parser = lasting(1, 3600))]
+    lease_duration: Duration,
+    /// The most writes that repair makes in a second
+    #[arg(long, env = "KUBE_PROVENANCE_REPAIR_RATE", default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    repair_rate: u32,
+    /// How long to serve on after SIGTERM, unready, while the Service stops sending here [default: 5s; with --standalone, 0s]
+    #[arg(long, env = "KUBE_PROVENANCE_SHUTDOWN_DELAY", value_name = "DURATION", value_parser = lasting(0, 3600))]
+    shutdown_delay: Option<Duration>,
+    /// error, warn, info, debug or trace
+    #[arg(long, env = "KUBE_PROVENANCE_LOG_LEVEL", default_value = "info", value_name = "LEVEL")]
+    log_level: LevelFilter,
+    #[arg(long, env = "KUBE_PROVENANCE_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
+    /// Use no cluster
+    #[arg(long, env = "KUBE_PROVENANCE_STANDALONE")]
+    standalone: bool,
+    /// With --standalone: the policies [default: a built-in example]
+    #[arg(long, env = "KUBE_PROVENANCE_POLICY", value_name = "FILE", requires = "standalone")]
+    policy: Vec<PathBuf>,
+    /// With --standalone: the objects in the cluster
+    #[arg(long, env = "KUBE_PROVENANCE_OBJECTS", value_name = "FILE", requires = "standalone")]
+    objects: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+fn webhook_url(text: &str) -> anyhow::Result<http::Uri> {
+    let url: http::Uri = text.parse()?;
+    ensure!(
+        url.scheme_str() == Some("https") && url.path() == "/mutate" && url.query().is_none(),
+        "expected https://HOST:PORT/mutate"
+    );
+    Ok(url)
+}
+
+pub fn lasting(least: u64, most: u64) -> impl Fn(&str) -> anyhow::Result<Duration> + Clone + Send + Sync {
+    move |text| {
+        let duration = humantime::parse_duration(text)?;
+        ensure!((least..=most).contains(&duration.as_secs()), "must be from {least} to {most} seconds");
+        Ok(duration)
+    }
+}
+
+pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
+    start_logging(args.log_level, args.log_format);
+    let namespace = globals.namespace.as_deref().unwrap_or(globals.stated_home());
+    let world = if args.standalone {
+        standalone::world(&args.policy, &args.objects, namespace)?
+    } else {
+        World::new(namespace)
+    };
+    let api = if args.standalone { None } else { Some(globals.connect().await?) };
+    let shared = Arc::new(Shared::new(world));
+
+    let listen = args.listen.unwrap_or(SocketAddr::from((if args.standalone { [127, 0, 0, 1] } else { [0; 4] }, 8443)));
+    let admin_listen = args.admin_listen.unwrap_or(SocketAddr::new(listen.ip(), 8080));
+    let webhook = Listener::bind(listen).with_context(|| format!("--listen {listen}"))?;
+    let admin = Listener::bind(admin_listen).with_context(|| format!("--admin-listen {admin_listen}"))?;
+    let (address, admin_address) = (webhook.address, admin.address);
+    let admin = admin.open(None, routes::admin(shared.clone()), CancellationToken::new());
+    tokio::spawn(admin.with_context(|| format!("--admin-listen {admin_listen}"))?);
+
+    let identity = Arc::new(Identity::default());
+    let tls_dir = if args.standalone && args.tls_dir.is_none() {
+        Some(standalone::certificates()?)
+    } else {
+        args.tls_dir.clone()
+    };
+    let mut directory = tls_dir.as_deref().map(|path| Directory::new(path, args.webhook_url.is_some()));
+    if let Some(directory) = &mut directory {
+        directory.load(&identity, &shared).context("--tls-dir")?;
+    }
+    let default_delay = Duration::from_secs(if args.standalone { 0 } else { 5 });
+    tokio::spawn(shut_down_on_signal(shared.clone(), args.shutdown_delay.unwrap_or(default_delay))?);
+
+    let in_sync = CancellationToken::new();
+    let feed = async {
+        if let Some(api) = api {
+            let cx = Context::new(api, shared.clone(), options(&args, namespace, address));
+            controller::run(cx, &identity, directory, &in_sync).await;
+        } else if let Some(directory) = directory {
+            in_sync.cancel();
+            shared.phases.closing.run_until_cancelled(directory.reload(&identity, &shared)).await;
+        }
+        anyhow::Ok(())
+    };
+    let serve = async {
+        // Until then the port refuses connections, so that failurePolicy decides and we never guess.
+        if shared.phases.closing.run_until_cancelled(in_sync.cancelled()).await.is_none() {
+            return Ok(());
+        }
+        let serving = webhook.open(
+            Some(identity.clone().acceptor()?),
+            routes::webhook(shared.clone()),
+            shared.phases.closing.clone(),
+        );
+        let serving = tokio::spawn(serving.with_context(|| format!("--listen {listen}"))?);
+        shared.ready.cancel();
+        tracing::info!(%address, %admin_address, "serving");
+        if let Some(tls_dir) = tls_dir.as_deref().filter(|_| args.standalone) {
+            standalone::greet(address, tls_dir, args.policy.is_empty() && args.objects.is_empty())?;
+        }
+        Ok(serving.await?)
+    };
+    tokio::try_join!(serve, feed).map(drop)
+}
+
+fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
+    let service = format!("{}.{namespace}.svc", args.service_name);
+    let outside =
+        args.webhook_url.as_ref().and_then(|url| url.host()).map(|host| host.trim_matches(['[', ']']).to_owned());
+    // No two live processes share a host and a port, and a restarted one takes its Lease back at once.
+    let host = gethostname::gethostname();
+    Options {
+        namespace: namespace.into(),
+        webhook_url: args.webhook_url.as_ref().map(ToString::to_string),
+        hosts: [format!("{service}.cluster.local"), service].into_iter().chain(outside).collect(),
+        ca_lifetime: args.ca_lifetime,
+        lease_duration: args.lease_duration,
+        replica: format!("{}_{address}", host.to_string_lossy()),
+        repair_rate: args.repair_rate,
+    }
+}
+
+/// Libraries stay silent: kube and hyper would log bodies, which hold Secret data.
+fn start_logging(level: LevelFilter, format: LogFormat) {
+    let logs = tracing_subscriber::registry().with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level));
+    let layer =
+        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
+    match format {
+        LogFormat::Text => logs.with(layer).init(),
+        LogFormat::Json => logs.with(layer.json().flatten_event(true)).init(),
+    }
+}
+
+/// The handlers are in place when this returns. A second signal cuts the delay short.
+fn shut_down_on_signal(shared: Arc<Shared>, delay: Duration) -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        let is_terminated = tokio::select! {
+            _ = terminate.recv() => true,
+            _ = interrupt.recv() => false,
+        };
+        tracing::info!("shutting down");
+        shared.phases.leaving.cancel();
+        if is_terminated && shared.ready.is_cancelled() {
+            tokio::select! {
+                () = tokio::time::sleep(delay) => {}
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+        }
+        shared.phases.closing.cancel();
+    })
+}

@@ -1,0 +1,61 @@
+//! Writing for people. Text from the cluster passes through `clean`, so it cannot drive a terminal.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use console::{Alignment, measure_text_width, pad_str};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+pub const NONE: &str = "<none>";
+
+/// A reader that has had enough, such as `head`, is no error.
+pub fn print(text: &str) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        other => other,
+    }
+}
+
+/// One line on standard error.
+pub fn note(label: &str, text: &str) {
+    writeln!(io::stderr(), "{label}: {}", clean(text)).ok();
+}
+
+pub fn clean(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
+/// Aligned as kubectl aligns. The cells must be clean already, since they may be coloured.
+pub fn table(rows: &[Vec<String>]) -> String {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, width + 3, Alignment::Left, None));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+pub fn progress(what: &'static str, length: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{prefix} {bar:30} {pos}/{len} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(length as u64).with_style(style).with_prefix(what).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
+    Ok(serde_saphyr::to_string(value)?)
+}
+
+pub fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}

@@ -1,0 +1,209 @@
+//! `uninstall`: takes everything of ours off the cluster, with no server. Each step is idempotent,
+//! so a run that was interrupted can be repeated.
+
+use std::{collections::BTreeSet, io::Write as _, process::ExitCode};
+
+use futures_util::{StreamExt, stream};
+use serde_json::Value;
+
+use super::{
+    ATTENTION,
+    connect::{Globals, read_keys},
+    terminal::{self, count},
+};
+use crate::{
+    cluster::{Api, Error, Query, found, item, object_parser},
+    controller::{Removal, kinds, registration},
+    decision::{World, Write, decide},
+    object::{Kind, Map, Object, names},
+    policy::crd,
+};
+
+const CONCURRENCY: usize = 8;
+const ATTEMPTS: usize = 5;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl provenance uninstall --dry-run
+  kubectl provenance uninstall --yes
+
+The CRD, the Deployment, the key and CA Secrets and the namespaces' opt-in labels stay.")]
+pub struct Args {
+    /// Do not ask
+    #[arg(short, long)]
+    yes: bool,
+    /// Only show what would be done
+    #[arg(long)]
+    dry_run: bool,
+    /// Look only at the kinds that the server has marked, and not at all that discovery finds
+    #[arg(long)]
+    marked_kinds: bool,
+}
+
+struct Sweeper {
+    api: Api,
+    /// No policies: what it decides is the retraction of everything.
+    world: World,
+    failures: BTreeSet<String>,
+}
+
+pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
+    let api = globals.connect().await?;
+    let (catalog, home) = (api.discover().await?, globals.installation(&api).await);
+    let mut sweeper = Sweeper { api: api.clone(), world: World::new(&home), failures: BTreeSet::new() };
+    sweeper.world.excluded_namespaces.clear();
+    sweeper.world.index.assumes_namespaces = true;
+    let keyless = read_keys(&api, &home).await.map(|(_, ring)| sweeper.world.keys = ring).err();
+
+    let kinds_url = item(&Kind::config_map(), &home, kinds::CONFIG_MAP);
+    let mut kinds: Vec<_> = catalog.kinds.iter().filter(|kind| kind.namespaced && kind.is_stored).collect();
+    if args.marked_kinds {
+        let marked = kinds::from_config_map(found(api.get::<Value>(&kinds_url).await)?.as_ref());
+        kinds.retain(|kind| marked.contains(&kind.resource));
+    } else {
+        sweeper
+            .failures
+            .extend(catalog.silent_groups.iter().map(|group| format!("the API group {group} is not answering")));
+    }
+    // A Deployment copies its annotations onto its ReplicaSets, so it must be clean first.
+    kinds.sort_by_key(|kind| kind.resource == "replicasets.apps");
+
+    let policies = found(api.list_metadata(&Query::new(&crd::kind(), "")).await)?.unwrap_or_default();
+    let is_registered = found(api.get_metadata(&registration::url()).await)?.is_some();
+    let marked = sweeper.scan(&kinds).await?;
+    terminal::print(&describe(&policies, is_registered, &marked))?;
+    if let Some(cause) = keyless
+        .filter(|_| marked.iter().flat_map(|(_, objects)| objects).any(|o| o.annotations.contains(names::RECORD)))
+    {
+        terminal::note(
+            "warning",
+            &format!("{cause:#}, so keys that came from templates cannot be told from the objects' own, and will stay"),
+        );
+    }
+    let has_work = !policies.is_empty() || is_registered || !marked.is_empty();
+    if args.dry_run {
+        return Ok(sweeper.report());
+    }
+    if has_work && !args.yes && !confirm()? {
+        terminal::note("cancelled", "nothing was changed; --yes skips the question");
+        return Ok(ATTENTION.into());
+    }
+
+    for policy in &policies {
+        api.delete(&item(&crd::kind(), "", &policy.name)).await?;
+    }
+    api.delete(&registration::url()).await?;
+    // The second round finds what was marked between the first scan and the end of the registration.
+    sweeper.clean(&marked).await;
+    if has_work {
+        let late = sweeper.scan(&kinds).await?;
+        sweeper.clean(&late).await;
+    }
+    if sweeper.failures.is_empty() {
+        api.delete(&kinds_url).await?;
+        terminal::print(if has_work { "Done.\n" } else { "" })?;
+    }
+    Ok(sweeper.report())
+}
+
+fn describe(policies: &[Object], is_registered: bool, marked: &[(&Kind, Vec<Object>)]) -> String {
+    let mut steps: Vec<_> = policies.iter().map(|policy| format!("delete ProvenancePolicy {}", policy.name)).collect();
+    steps.extend(is_registered.then(|| format!("delete MutatingWebhookConfiguration {}", names::PRODUCT)));
+    for (kind, objects) in marked {
+        let held = objects.iter().filter(|object| object.holders().next().is_some());
+        let dying = held.clone().filter(|object| object.deleting).count();
+        let objects = count(objects.len(), "object", "objects");
+        steps.push(format!(
+            "take our marks off {objects} of {} ({} held, {dying} waiting to be deleted)",
+            kind.resource,
+            held.count()
+        ));
+    }
+    match steps.is_empty() {
+        true => "Found nothing of kube-provenance's to remove.\n".into(),
+        false => format!(
+            "This will:\n{}",
+            steps.iter().map(|step| format!("  {}\n", terminal::clean(step))).collect::<String>()
+        ),
+    }
+}
+
+fn confirm() -> std::io::Result<bool> {
+    write!(std::io::stderr(), "Go on? [y/N] ")?;
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer)?;
+    Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
+}
+
+impl Sweeper {
+    async fn scan<'a>(&mut self, kinds: &[&'a Kind]) -> Result<Vec<(&'a Kind, Vec<Object>)>, Error> {
+        let (bar, mut marked) = (terminal::progress("Looking", kinds.len()), Vec::new());
+        for &kind in bar.wrap_iter(kinds.iter()) {
+            bar.set_message(kind.resource.to_string());
+            let mut objects = Vec::new();
+            let each = |page: Vec<Object>| {
+                objects.extend(page.into_iter().filter(|object| !removal(&self.world, kind, object).is_empty()))
+            };
+            match found(self.api.list(&Query::new(kind, ""), &object_parser(Vec::new()), each).await) {
+                Err(error @ Error::Unreachable(_)) => return Err(error),
+                Err(error) => drop(self.failures.insert(format!("cannot list {}: {error}", kind.resource))),
+                Ok(_) => {}
+            }
+            marked.extend((!objects.is_empty()).then_some((kind, objects)));
+        }
+        Ok(marked)
+    }
+
+    async fn clean(&mut self, marked: &[(&Kind, Vec<Object>)]) {
+        let bar = terminal::progress("Cleaning", marked.iter().map(|(_, objects)| objects.len()).sum());
+        for (kind, objects) in marked {
+            let clean = async |object: &Object| {
+                let outcome = found(self.clean_one(kind, object.clone()).await);
+                bar.inc(1);
+                outcome.err().map(|error| format!("cannot clean {}: {error}", object.address(&kind.resource)))
+            };
+            let failures: Vec<_> = stream::iter(objects).map(clean).buffer_unordered(CONCURRENCY).collect().await;
+            self.failures.extend(failures.into_iter().flatten());
+        }
+    }
+
+    async fn clean_one(&self, kind: &Kind, mut object: Object) -> Result<(), Error> {
+        let url = item(kind, &object.namespace, &object.name);
+        let mut outcome = Ok(());
+        for _ in 0..ATTEMPTS {
+            let removal = removal(&self.world, kind, &object);
+            if removal.is_empty() {
+                return Ok(());
+            }
+            outcome = self.api.patch(&url, &removal.patch(&object)).await.map(drop);
+            match &outcome {
+                Err(error) if error.is(409) => object = self.api.get_metadata(&url).await?,
+                // RBAC's escalation check, or some validating webhook, may still let finalizers go alone.
+                Err(_) if !removal.keys.is_empty() && !removal.finalizers.is_empty() => {
+                    self.api.patch(&url, &Removal { keys: Vec::new(), ..removal }.patch(&object)).await?;
+                    break;
+                }
+                _ => break,
+            }
+        }
+        outcome
+    }
+
+    fn report(&self) -> ExitCode {
+        self.failures.iter().for_each(|failure| terminal::note("error", failure));
+        if self.failures.is_empty() { ExitCode::SUCCESS } else { ATTENTION.into() }
+    }
+}
+
+/// The keys that the record lists, and whatever has one of our names, even where repair would hold back.
+fn removal(world: &World, kind: &Kind, object: &Object) -> Removal {
+    let mut removal = Removal { finalizers: object.holders().map(names::finalizer).collect(), keys: Vec::new() };
+    let decision = decide(Write::repair(kind, object), world);
+    for map in Map::BOTH {
+        let is_retracted = |key: &str| names::is_ours(key) || !decision.keys_of(object, map).contains(key);
+        let keys = object.keys(map).iter().filter(|(key, _)| is_retracted(key) && *key != names::OPT_IN_LABEL);
+        removal.keys.extend(keys.map(|(key, _)| (map, key.clone())));
+    }
+    removal
+}

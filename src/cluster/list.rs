@@ -1,0 +1,180 @@
+//! Paged lists, decoded as they arrive. A page of objects with large annotations can be a hundred
+//! megabytes, of which we keep almost nothing, so only one item is in memory at a time.
+
+use std::{fmt, io, sync::Arc, time::Duration};
+
+use futures_util::TryStreamExt;
+use http::Method;
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor},
+};
+use serde_json::{Value, value::RawValue};
+use tokio::io::AsyncRead;
+use tokio_util::io::{StreamReader, SyncIoBridge};
+
+use super::{Api, Error, JSON, collection};
+use crate::object::{Envelope, Extract, Kind, Object};
+
+const PAGE_SIZE: &str = "500";
+const PAGE_TIMEOUT: Duration = Duration::from_secs(60);
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+
+/// Turns one object's JSON into what is kept of it. One that gives `None` is passed over, so that
+/// no single object can fail a list.
+pub type Parser<T> = Arc<dyn Fn(&str) -> Option<T> + Send + Sync>;
+
+pub fn object_parser(extracts: Vec<Extract>) -> Parser<Object> {
+    Arc::new(move |json| {
+        let object = serde_json::from_str::<Envelope>(json).ok()?.metadata;
+        Some(match extracts.is_empty() {
+            true => object,
+            false => object.with_fields(&serde_json::from_str::<Value>(json).unwrap_or_default(), &extracts),
+        })
+    })
+}
+
+#[derive(Clone)]
+pub struct Query {
+    path: String,
+    name: Option<String>,
+    pub(super) reads_bodies: bool,
+}
+
+impl Query {
+    /// Metadata only. An empty namespace means all of them.
+    pub fn new(kind: &Kind, namespace: &str) -> Self {
+        Self { path: collection(kind, namespace), name: None, reads_bodies: false }
+    }
+
+    pub fn named(self, name: &str) -> Self {
+        let escaped = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        Self { name: Some(format!("metadata.name={escaped}")), ..self }
+    }
+
+    pub fn with_bodies(self, reads_bodies: bool) -> Self {
+        Self { reads_bodies, ..self }
+    }
+
+    pub(super) fn url(&self, parameters: &[(&str, &str)]) -> String {
+        let selector = self.name.as_deref().map(|selector| ("fieldSelector", selector));
+        let parameters: Vec<_> = parameters.iter().copied().chain(selector).filter(|(_, v)| !v.is_empty()).collect();
+        format!("{}?{}", self.path, serde_urlencoded::to_string(parameters).unwrap_or_default())
+    }
+}
+
+impl Api {
+    /// Hands over each page, and returns the list's resourceVersion.
+    pub async fn list<T: Send + 'static>(
+        &self,
+        query: &Query,
+        parser: &Parser<T>,
+        mut each: impl FnMut(Vec<T>),
+    ) -> Result<String, Error> {
+        let mut token = String::new();
+        loop {
+            let url = query.url(&[("limit", PAGE_SIZE), ("continue", &token)]);
+            let accept = if query.reads_bodies { JSON } else { METADATA_LIST };
+            let reader = SyncIoBridge::new(reader(self.open(Method::GET, &url, accept, None).await?.into_body()));
+            let parser = parser.clone();
+            let decoding = tokio::task::spawn_blocking(move || {
+                let mut json = serde_json::Deserializer::from_reader(io::BufReader::with_capacity(32 * 1024, reader));
+                json.deserialize_map(PageVisitor(&parser))
+            });
+            let page = tokio::time::timeout(PAGE_TIMEOUT, decoding).await.map_err(|_| Error::Timeout)?;
+            let (position, items) =
+                page.map_err(|error| Error::unreachable(&error))?.map_err(crate::decode::Error::from)?;
+            each(items);
+            if position.r#continue.is_empty() {
+                return Ok(position.resource_version);
+            }
+            token = position.r#continue;
+        }
+    }
+
+    pub async fn list_metadata(&self, query: &Query) -> Result<Vec<Object>, Error> {
+        let mut all = Vec::new();
+        self.list(query, &object_parser(Vec::new()), |page| all.extend(page)).await?;
+        Ok(all)
+    }
+
+    pub async fn list_values(&self, query: Query) -> Result<Vec<Value>, Error> {
+        let mut all = Vec::new();
+        self.list(&query.with_bodies(true), &value_parser(), |page| all.extend(page)).await?;
+        Ok(all)
+    }
+
+    /// Tries the cheapest list there is, to learn whether listing is allowed.
+    pub async fn probe(&self, query: &Query) -> Result<(), Error> {
+        self.call::<IgnoredAny>(Method::GET, &query.url(&[("limit", "1")]), METADATA_LIST, None).await.map(drop)
+    }
+}
+
+pub(super) fn value_parser() -> Parser<Value> {
+    Arc::new(|json| serde_json::from_str(json).ok())
+}
+
+pub(super) fn reader(body: Body) -> impl AsyncRead + Unpin {
+    StreamReader::new(body.into_data_stream().map_err(io::Error::other))
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Position {
+    pub resource_version: String,
+    r#continue: String,
+}
+
+struct PageVisitor<'a, T>(&'a Parser<T>);
+
+impl<'de, T> Visitor<'de> for PageVisitor<'_, T> {
+    type Value = (Position, Vec<T>);
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut page = (Position::default(), Vec::new());
+        while let Some(key) = map.next_key::<String>()? {
+            match key.as_str() {
+                "metadata" => page.0 = map.next_value()?,
+                "items" => page.1 = map.next_value_seed(Items(self.0))?,
+                _ => drop(map.next_value::<IgnoredAny>()?),
+            }
+        }
+        Ok(page)
+    }
+}
+
+struct Items<'a, T>(&'a Parser<T>);
+
+impl<'de, T> DeserializeSeed<'de> for Items<'_, T> {
+    type Value = Vec<T>;
+
+    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<Vec<T>, D::Error> {
+        d.deserialize_any(self)
+    }
+}
+
+impl<'de, T> Visitor<'de> for Items<'_, T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("items")
+    }
+
+    fn visit_unit<E>(self) -> Result<Vec<T>, E> {
+        Ok(Vec::new())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<T>, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element::<Box<RawValue>>()? {
+            items.extend((self.0)(item.get()));
+        }
+        Ok(items)
+    }
+}

@@ -1,0 +1,96 @@
+//! The next write for one object.
+//!
+//! A patch that sets a key would show tenants our field manager and make their own later apply
+//! conflict. So repair sends an empty patch, and admission stamps the marks onto it. Taking away
+//! leaves no such entry and must work where the webhook is not called, so it is patched directly.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde_json::{Value, json};
+use smol_str::SmolStr;
+
+use crate::{
+    decision::{Decision, World, Write, decide},
+    object::{Address, Kind, Map, Object},
+};
+
+/// Keys and finalizers to take off an object.
+#[derive(Default)]
+pub struct Removal {
+    pub keys: Vec<(Map, SmolStr)>,
+    pub finalizers: Vec<SmolStr>,
+}
+
+impl Removal {
+    pub fn is_empty(&self) -> bool {
+        self.keys.is_empty() && self.finalizers.is_empty()
+    }
+
+    /// A merge patch that applies only to the version of the object that we saw.
+    pub fn patch(&self, object: &Object) -> Value {
+        let mut metadata = json!({"resourceVersion": object.resource_version});
+        for (map, key) in &self.keys {
+            metadata[map.field()][key.as_str()] = Value::Null;
+        }
+        if !self.finalizers.is_empty() {
+            let kept = object.finalizers.iter().filter(|finalizer| !self.finalizers.contains(finalizer));
+            metadata["finalizers"] = kept.map(SmolStr::as_str).collect();
+        }
+        json!({"metadata": metadata})
+    }
+}
+
+pub struct Step {
+    pub kind: Kind,
+    pub version: SmolStr,
+    pub patch: Value,
+    pub is_stamp: bool,
+    pub releases: bool,
+    /// It may undo something that a better-informed replica did.
+    pub touches_marks: bool,
+    /// The same for two steps toward the same result.
+    pub goal: u64,
+}
+
+impl Step {
+    pub fn plan(world: &World, address: &Address) -> Option<Self> {
+        let table = world.index.table(&address.resource).filter(|table| table.in_sync)?;
+        let object = table.get(&address.namespace, &address.name)?;
+        Self::toward(&table.kind, object, &decide(Write::repair(&table.kind, object), world))
+    }
+
+    pub fn toward(kind: &Kind, object: &Object, decision: &Decision) -> Option<Self> {
+        if !decision.changes_anything() {
+            return None;
+        }
+        let mut goal = DefaultHasher::new();
+        (&object.uid, &decision.finalizers).hash(&mut goal);
+        let mut removal = Removal::default();
+        let mut sets_keys = false;
+        for map in Map::BOTH {
+            for (key, value) in object.keys(map).changes_to(decision.keys_of(object, map)) {
+                (key, value).hash(&mut goal);
+                sets_keys |= value.is_some();
+                removal.keys.extend(value.is_none().then(|| (map, key.into())));
+            }
+        }
+        if sets_keys {
+            // The record lists what is there, so it and the keys must change in one write.
+            removal.keys.clear();
+        }
+        if let Some(wanted) = &decision.finalizers {
+            removal.finalizers =
+                object.finalizers.iter().filter(|finalizer| !wanted.contains(finalizer)).cloned().collect();
+        }
+        let is_stamp = removal.is_empty();
+        Some(Self {
+            kind: kind.clone(),
+            version: object.resource_version.clone(),
+            patch: removal.patch(object),
+            is_stamp,
+            releases: !removal.finalizers.is_empty(),
+            touches_marks: object.is_marked(),
+            goal: goal.finish(),
+        })
+    }
+}

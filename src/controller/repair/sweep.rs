@@ -1,0 +1,161 @@
+//! Walks the index to find work and to count, in short steps, so that admission is never kept
+//! waiting for the lock or the core.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use clap::ValueEnum;
+use smol_str::SmolStr;
+use tokio::task::yield_now;
+
+use super::{queue::Job, step::Step};
+use crate::{
+    decision::{
+        Decision, World, Write, decide,
+        state::{Examiner, State},
+    },
+    index::NAMESPACES,
+    object::{Address, Kind, Object, names},
+    policy::{Policy, crd::Progress},
+    server::{Shared, metrics::Metrics},
+};
+
+/// How long one step may hold the lock.
+const SLICE: Duration = Duration::from_micros(250);
+
+/// By policy name.
+pub type Tally = BTreeMap<SmolStr, Progress>;
+
+#[derive(Default)]
+pub struct Found {
+    pub jobs: Vec<Job>,
+    pub tally: Tally,
+    pub worked: Duration,
+    states: BTreeMap<State, i64>,
+    held: BTreeMap<SmolStr, i64>,
+    backed_off: i64,
+}
+
+/// The releases due on objects that are being deleted, and the time it took to find them.
+pub async fn dying(shared: &Shared) -> (Vec<Job>, Duration) {
+    let addresses: Vec<Address> = {
+        let world = shared.world();
+        world
+            .index
+            .tables()
+            .flat_map(|table| table.dying().map(|object| object.address(&table.kind.resource)))
+            .collect()
+    };
+    let (mut jobs, mut worked) = (Vec::new(), Duration::ZERO);
+    for address in addresses {
+        let found_at = Instant::now();
+        if Step::plan(&shared.world(), &address).is_some_and(|step| step.releases) {
+            jobs.push(Job { address, found_at, releases: true });
+        }
+        worked += found_at.elapsed();
+        yield_now().await;
+    }
+    (jobs, worked)
+}
+
+pub async fn everything(shared: &Shared, is_backed_off: impl Fn(&Address) -> bool) -> Found {
+    let is_swept = |kind: &&Kind| kind.namespaced && kind.resource != NAMESPACES;
+    let kinds: Vec<_> = shared.world().index.tables().map(|table| &table.kind).filter(is_swept).cloned().collect();
+    let mut found = Found::default();
+    for kind in kinds {
+        let mut cursor = Some((SmolStr::default(), SmolStr::default()));
+        while let Some((namespace, name)) = cursor {
+            cursor = found.step(&shared.world(), &kind, (&namespace, &name), &is_backed_off);
+            yield_now().await;
+        }
+    }
+    found
+}
+
+impl Found {
+    /// Returns where to go on.
+    fn step(
+        &mut self,
+        world: &World,
+        kind: &Kind,
+        after: (&str, &str),
+        is_backed_off: &impl Fn(&Address) -> bool,
+    ) -> Option<(SmolStr, SmolStr)> {
+        let (table, began) = (world.index.table(&kind.resource)?, Instant::now());
+        let last = table.after(after.0, after.1).find(|object| {
+            self.visit(world, kind, object, is_backed_off);
+            began.elapsed() > SLICE
+        });
+        self.worked += began.elapsed();
+        last.map(|object| (object.namespace.clone(), object.name.clone()))
+    }
+
+    fn visit(&mut self, world: &World, kind: &Kind, object: &Object, is_backed_off: &impl Fn(&Address) -> bool) {
+        let covers = |resource: &str, _: Option<&str>| world.index.table(resource).is_some_and(|table| table.in_sync);
+        for finding in (Examiner { world, fallback: &[], covers: &covers }).examine(kind, object) {
+            finding.states.into_iter().for_each(|state| *self.states.entry(state).or_default() += 1);
+        }
+        let write = Write::repair(kind, object);
+        let decision = decide(write, world);
+        if object.annotations.contains(names::RECORD) {
+            decision.entries.iter().flat_map(|entry| &entry.policies).for_each(|policy| self.of(policy).copies += 1);
+        }
+        for agent in object.holders() {
+            let holders: Vec<_> = world.policies.iter().filter(|policy| policy.agent == agent).collect();
+            // Anyone can invent a finalizer, and so must not be able to invent a label's value.
+            *self.held.entry(if holders.is_empty() { SmolStr::default() } else { agent.into() }).or_default() += 1;
+            holders
+                .iter()
+                .filter(|policy| policy.finalizers.is_some())
+                .for_each(|policy| self.of(&policy.name).held += 1);
+        }
+        if let Some(step) = Step::toward(kind, object, &decision) {
+            let address = object.address(&kind.resource);
+            let is_backed_off = i64::from(is_backed_off(&address));
+            self.backed_off += is_backed_off;
+            for policy in world.policies.iter().filter(|policy| !policy.observe && takes_part(policy, &decision)) {
+                self.of(&policy.name).pending += 1;
+                self.of(&policy.name).backed_off += is_backed_off;
+            }
+            self.jobs.push(Job { address, found_at: Instant::now(), releases: step.releases });
+        }
+        let observers = || world.policies.iter().filter(|policy| policy.observe);
+        if observers().next().is_some() {
+            let rehearsal = decide(Write { rehearse: true, ..write }, world);
+            if rehearsal.differs_from(&decision) {
+                observers()
+                    .filter(|policy| takes_part(policy, &rehearsal))
+                    .for_each(|policy| self.of(&policy.name).would_change += 1);
+            }
+        }
+    }
+
+    fn of(&mut self, policy: &SmolStr) -> &mut Progress {
+        self.tally.entry(policy.clone()).or_default()
+    }
+
+    pub fn report(&self, metrics: &Metrics) {
+        let countable = State::value_variants().iter().filter(|state| **state != State::Edited);
+        metrics.copies.replace(countable.map(|state| (state.as_str(), self.states.get(state).copied().unwrap_or(0))));
+        metrics.held_objects.replace(self.held.iter().map(|(agent, count)| (agent, *count)));
+        metrics.repair_queue.set(self.jobs.len() as i64);
+        metrics.repair_backed_off.set(self.backed_off);
+    }
+}
+
+fn takes_part(policy: &Policy, decision: &Decision) -> bool {
+    decision.entries.iter().any(|entry| entry.policies.contains(&policy.name))
+        || (policy.finalizers.is_some() && decision.holds.iter().any(|hold| hold.agent == policy.agent))
+}
+
+/// A former leader's counts would be added to the new leader's.
+pub struct ClearGauges<'a>(pub &'a Metrics);
+
+impl Drop for ClearGauges<'_> {
+    fn drop(&mut self) {
+        Found::default().report(self.0);
+        self.0.copies.replace::<&str>([]);
+    }
+}

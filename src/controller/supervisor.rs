@@ -1,0 +1,268 @@
+//! Turns the stored policies into served ones: resolves their kinds, checks our access, and keeps
+//! the index's watches in step.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use tokio::{sync::watch, time::sleep};
+
+use super::{
+    Complaints, Context, RETRY,
+    access::{Access, escalation_rule},
+    kinds, next, publish,
+    readiness::{Readiness, Supply, assess},
+    registration::Hooks,
+    watches::Watches,
+};
+use crate::{
+    cluster::{Error, watch::Mirror},
+    decision::is_passed_through,
+    index::{NAMESPACES, Retention},
+    object::{Catalog, Kind, Resource},
+    policy::{self, Need, Policy, Role, crd::StoredPolicy},
+};
+
+const CALM_RECHECK: Duration = Duration::from_secs(30);
+const UNREADY_RECHECK: Duration = Duration::from_secs(8);
+/// How long a kind that no policy needs stays watched, for marks from a replica that lags.
+const LINGER: Duration = Duration::from_secs(60);
+
+/// What tells one version of a policy from another.
+pub type Revision = (String, i64);
+
+#[derive(Clone, PartialEq)]
+pub struct Served {
+    pub policies: BTreeMap<String, (Revision, Readiness)>,
+    pub hooks: Hooks,
+    knows_namespaces: bool,
+}
+
+impl Served {
+    pub fn is_settled(&self) -> bool {
+        self.knows_namespaces && self.policies.values().all(|(_, readiness)| *readiness != Readiness::Starting)
+    }
+}
+
+#[derive(Default)]
+struct Supervisor {
+    catalog: Catalog,
+    access: Access,
+    watches: Watches,
+    revisions: BTreeMap<String, Revision>,
+    compiled: Vec<Policy>,
+    /// The needs that have been met at some time since we started, with whether they were to write.
+    proven: BTreeSet<(Resource, bool)>,
+    remembered: BTreeSet<Resource>,
+    remembering_failed: Option<Error>,
+    /// Since when each remembered kind has been needed by no policy.
+    unneeded: BTreeMap<Resource, Instant>,
+    /// Remembered kinds that were found free of marks.
+    retired: BTreeSet<Resource>,
+}
+
+pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, served: &watch::Sender<Option<Served>>) {
+    let mut kinds = cx.api.mirror(cx.own(&Kind::config_map(), kinds::CONFIG_MAP));
+    let mut supervisor = Supervisor::default();
+    let (news, mut complaints) = (supervisor.watches.news.clone(), Complaints::default());
+    let (mut recheck_at, mut pause, mut review, mut has_news) = (Instant::now(), RETRY, false, false);
+    loop {
+        let (stored, error) = read(&mut policies);
+        let revisions = stored
+            .iter()
+            .flatten()
+            .map(|p| (p.metadata.name.clone(), (p.metadata.uid.clone(), p.metadata.generation)))
+            .collect();
+        let is_edited = revisions != supervisor.revisions;
+        let is_due = Instant::now() >= recheck_at;
+        match stored {
+            None if error.is_some_and(|error| error.is(404)) => {
+                complaints
+                    .check::<(), _>("no policies", Err("install the CRD: kube-provenance crd | kubectl apply -f -"));
+            }
+            Some(stored) if is_edited || is_due || has_news => {
+                supervisor.remembered.extend(kinds::from_config_map(kinds.borrow_and_update().only()));
+                let is_checked = match is_edited || is_due {
+                    true => complaints
+                        .check("cannot check the policies", supervisor.check(cx, &stored, is_due, review).await)
+                        .is_some(),
+                    false => true,
+                };
+                if is_checked {
+                    (supervisor.revisions, review) = (revisions, review && !is_due);
+                }
+                if supervisor.catalog.get(NAMESPACES).is_some() {
+                    publish(served, Some(supervisor.serve(cx)));
+                }
+                if is_edited || is_due {
+                    let is_troubled = served
+                        .borrow()
+                        .iter()
+                        .flat_map(|s| s.policies.values())
+                        .any(|(_, r)| !matches!(r, Readiness::Ready { .. }));
+                    pause = if is_edited || !is_checked {
+                        RETRY
+                    } else {
+                        (pause * 2).min(if is_troubled { UNREADY_RECHECK } else { CALM_RECHECK })
+                    };
+                    recheck_at = Instant::now() + pause;
+                }
+            }
+            _ => {}
+        }
+        supervisor.watches.report(cx);
+        has_news = tokio::select! {
+            () = next(&mut policies) => false,
+            () = next(&mut kinds) => true,
+            () = news.notified() => true,
+            () = cx.doubt.notified() => {
+                (recheck_at, pause, review) = (recheck_at.min(Instant::now() + RETRY), RETRY, true);
+                false
+            }
+            () = sleep(RETRY) => false,
+        };
+    }
+}
+
+fn read(policies: &mut watch::Receiver<Mirror>) -> (Option<Vec<StoredPolicy>>, Option<Error>) {
+    let mirror = policies.borrow_and_update();
+    let decode = |item| crate::decode::from_value(item).ok();
+    (mirror.is_loaded.then(|| mirror.items.values().filter_map(decode).collect()), mirror.error.clone())
+}
+
+impl Supervisor {
+    /// Asks the cluster what the policies' names mean and what we may do. On failure, what was
+    /// compiled before stays in force.
+    async fn check(&mut self, cx: &Context, stored: &[StoredPolicy], is_due: bool, review: bool) -> Result<(), Error> {
+        cx.api.check_ready().await?;
+        let catalog = cx.api.discover().await?;
+        let compile = |policy: &StoredPolicy| policy::compile(&policy.metadata.name, &policy.spec, &catalog);
+        let compiled: Vec<_> = stored.iter().map(compile).collect();
+
+        let needed = policy::retention(&compiled);
+        let to_patch: BTreeSet<_> = compiled
+            .iter()
+            .filter(|p| p.problems.is_empty() && !p.observe)
+            .flat_map(Policy::marked_resources)
+            .collect();
+        let lingering = self.remembered.difference(&self.retired);
+        for kind in
+            needed.keys().chain(lingering).collect::<BTreeSet<_>>().into_iter().filter_map(|name| catalog.get(name))
+        {
+            let known = self.access.rights(&kind.resource);
+            let awaits_patch = to_patch.contains(&kind.resource) && known.is_some_and(|rights| !rights.patch);
+            if is_due || known.is_none_or(|rights| !rights.read || !rights.passes_escalation) || awaits_patch {
+                self.access.check(&cx.api, kind, review || awaits_patch || !is_due).await?;
+            }
+        }
+
+        let may_patch = |resource: &&Resource| self.access.rights(resource).is_some_and(|rights| rights.patch);
+        let new: BTreeSet<_> =
+            to_patch.into_iter().filter(may_patch).filter(|r| !self.remembered.contains(*r)).cloned().collect();
+        if !new.is_empty() {
+            self.remembering_failed = kinds::remember(&cx.api, &cx.options.namespace, &new).await.err();
+            self.remembered.extend(new.into_iter().filter(|_| self.remembering_failed.is_none()));
+        }
+        self.retire(cx, &needed);
+        (self.catalog, self.compiled) = (catalog, compiled);
+        Ok(())
+    }
+
+    fn retire(&mut self, cx: &Context, needed: &BTreeMap<Resource, Retention>) {
+        self.retired.retain(|resource| !needed.contains_key(resource));
+        self.unneeded.retain(|resource, _| !needed.contains_key(resource));
+        for resource in self.remembered.iter().filter(|resource| !needed.contains_key(*resource)) {
+            let has_lingered = self.unneeded.entry(resource.clone()).or_insert_with(Instant::now).elapsed() > LINGER;
+            let world = cx.shared.world();
+            let table = world.index.table(resource).filter(|table| has_lingered && table.in_sync);
+            if table.is_some_and(|table| table.objects().all(|o| !o.is_marked() || is_passed_through(&table.kind, o))) {
+                self.retired.insert(resource.clone());
+            }
+        }
+    }
+
+    fn serve(&mut self, cx: &Arc<Context>) -> Served {
+        let mut retention = policy::retention(&self.compiled);
+        for resource in self.remembered.difference(&self.retired) {
+            retention.entry(resource.clone()).or_default();
+        }
+        let can_watch = |resource: &Resource| {
+            self.access.rights(resource).is_some_and(|r| r.read) || self.watches.health(resource).is_some()
+        };
+        retention.retain(|resource, _| can_watch(resource));
+        retention.entry(NAMESPACES.into()).or_default();
+
+        let mut policies = self.compiled.clone();
+        let mut reports = BTreeMap::new();
+        for policy in &mut policies {
+            let supplies: Vec<_> =
+                policy.needs().into_iter().map(|need| (need.clone(), self.supply(policy, &need))).collect();
+            let readiness = assess(policy, &supplies, self.escalation_warnings(policy));
+            let revision = self.revisions.get(policy.name.as_str()).cloned().unwrap_or_default();
+            reports.insert(policy.name.to_string(), (revision, readiness));
+        }
+        let is_ready = |(name, (_, readiness))| (name, matches!(readiness, Readiness::Ready { .. }).into());
+        cx.shared.metrics.policy_ready.replace(reports.clone().into_iter().map(is_ready));
+
+        let hooks = Hooks::new(&policies, &self.catalog, cx.shared.own_user.get().map_or("", String::as_str));
+        let wanted: Vec<_> =
+            retention.into_iter().filter_map(|(name, keep)| Some((self.catalog.get(&name)?, keep))).collect();
+        cx.shared.update(|world| {
+            self.watches.reconcile(cx, world, &wanted);
+            world.policies = policies;
+        });
+        Served {
+            policies: reports,
+            hooks,
+            knows_namespaces: self.watches.health(NAMESPACES).is_some_and(|h| h.has_loaded),
+        }
+    }
+
+    fn supply(&mut self, policy: &Policy, need: &Need) -> Supply {
+        let writes = need.role == Role::Marked && !policy.observe;
+        let key = (need.resource.clone(), writes);
+        let lacking = |reason, message| Supply::Lacking { reason, message, was_met: self.proven.contains(&key) };
+        let Some(kind) = self.catalog.get(&need.resource) else {
+            return lacking("MissingResource", format!("the server doesn't have a resource type {:?}", need.resource));
+        };
+        let Some(rights) = self.access.rights(&need.resource) else { return Supply::Pending };
+        if !rights.read || (writes && !rights.patch) {
+            let verbs = if writes { "list, watch, patch" } else { "list, watch" };
+            return lacking("MissingPermission", missing_rule(kind.group(), kind.plural(), verbs));
+        }
+        if writes && !self.remembered.contains(&need.resource) {
+            let cause = self.remembering_failed.as_ref().map(ToString::to_string).unwrap_or_default();
+            return lacking("MissingPermission", format!("cannot write ConfigMap {}: {cause}", kinds::CONFIG_MAP));
+        }
+        let health = self.watches.health(&need.resource).unwrap_or_default();
+        match health.error {
+            _ if health.has_loaded => {
+                self.proven.insert(key);
+                Supply::Met
+            }
+            Some(error) => lacking("NotInSync", format!("cannot list {}: {error}", need.resource)),
+            None => Supply::Pending,
+        }
+    }
+
+    fn escalation_warnings(&self, policy: &Policy) -> Vec<String> {
+        let is_stopped =
+            |kind: &&Kind| self.access.rights(&kind.resource).is_some_and(|r| r.patch && !r.passes_escalation);
+        let kinds = policy.resources.iter().filter_map(|resource| self.catalog.get(resource)).filter(is_stopped);
+        let warning = |kind: &Kind| {
+            let (verb, plurals) = escalation_rule(kind)?;
+            let rule = missing_rule(kind.group(), &plurals.join(", "), verb);
+            Some(format!(
+                "{} are marked as they are written, but the escalation check can stop their repair: {rule}",
+                kind.plural()
+            ))
+        };
+        kinds.filter_map(warning).collect()
+    }
+}
+
+fn missing_rule(group: &str, plurals: &str, verbs: &str) -> String {
+    format!("missing RBAC rule {{apiGroups: [{group:?}], resources: [{plurals}], verbs: [{verbs}]}}")
+}

@@ -1,0 +1,157 @@
+//! One watch for each table of the index.
+
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::Context;
+use crate::{
+    cluster::{Error, Query, object_parser, watch::Event},
+    decision::World,
+    index::{Retention, Table},
+    object::{Extract, Kind, Object, Resource},
+};
+
+#[derive(Clone, Default)]
+pub struct Health {
+    /// Whether the table has ever been complete.
+    pub has_loaded: bool,
+    pub error: Option<Error>,
+    down_since: Option<Instant>,
+    /// Set under the world's lock, so that a replaced watch cannot write once more.
+    is_replaced: bool,
+}
+
+struct Watch {
+    kind: Kind,
+    extracts: Vec<Extract>,
+    health: Arc<Mutex<Health>>,
+    _task: AbortOnDropHandle<()>,
+}
+
+#[derive(Default)]
+pub struct Watches {
+    running: BTreeMap<Resource, Watch>,
+    /// Rung when some watch's health changes.
+    pub news: Arc<Notify>,
+}
+
+impl Watches {
+    pub fn health(&self, resource: &str) -> Option<Health> {
+        Some(self.running.get(resource)?.health.lock().clone())
+    }
+
+    /// Starts, restarts and stops watches. The caller holds the world's lock until the policies that
+    /// want these tables are in place, so no policy meets a table that was read for another.
+    pub fn reconcile(&mut self, cx: &Arc<Context>, world: &mut World, wanted: &[(&Kind, Retention)]) {
+        let mut stopped = std::mem::take(&mut self.running);
+        for (kind, retention) in wanted {
+            let table = world.index.open_table(kind);
+            table.set_offer_keys(&retention.offer_keys);
+            let watch = match stopped.remove(&kind.resource) {
+                Some(watch) if watch.kind == **kind && watch.extracts == retention.extracts => watch,
+                earlier => {
+                    table.in_sync = false;
+                    self.start(cx, kind, &retention.extracts, earlier.is_some_and(Watch::replace))
+                }
+            };
+            self.running.insert(kind.resource.clone(), watch);
+        }
+        for (resource, watch) in stopped {
+            watch.replace();
+            world.index.drop_table(&resource);
+        }
+    }
+
+    fn start(&self, cx: &Arc<Context>, kind: &Kind, extracts: &[Extract], has_loaded: bool) -> Watch {
+        let health = Arc::new(Mutex::new(Health { has_loaded, down_since: Some(Instant::now()), ..Health::default() }));
+        let query = Query::new(kind, "").with_bodies(!extracts.is_empty());
+        let parser = object_parser(extracts.to_vec());
+        let feed =
+            Feed { cx: cx.clone(), resource: kind.resource.clone(), health: health.clone(), news: self.news.clone() };
+        let task = tokio::spawn(async move { feed.cx.api.follow(query, parser, |event| feed.take(event)).await });
+        Watch { kind: kind.clone(), extracts: extracts.to_vec(), health, _task: AbortOnDropHandle::new(task) }
+    }
+
+    pub fn report(&self, cx: &Context) {
+        let stale = |watch: &Watch| watch.health.lock().down_since.map_or(0, |since| since.elapsed().as_secs() as i64);
+        cx.shared.metrics.index_stale_seconds.replace(self.running.iter().map(|(name, watch)| (name, stale(watch))));
+        let world = cx.shared.world();
+        cx.shared
+            .metrics
+            .index_objects
+            .replace(world.index.tables().map(|table| (&table.kind.resource, table.len() as i64)));
+    }
+}
+
+impl Watch {
+    /// Returns whether its table had loaded.
+    fn replace(self) -> bool {
+        let mut health = self.health.lock();
+        health.is_replaced = true;
+        health.has_loaded
+    }
+}
+
+struct Feed {
+    cx: Arc<Context>,
+    resource: Resource,
+    health: Arc<Mutex<Health>>,
+    news: Arc<Notify>,
+}
+
+impl Feed {
+    fn take(&self, event: Event<Object>) {
+        self.cx.shared.update(|world| {
+            let mut health = self.health.lock();
+            if let Some(table) = world.index.table_mut(&self.resource).filter(|_| !health.is_replaced) {
+                self.apply(event, table, &mut health);
+            }
+        });
+    }
+
+    fn apply(&self, event: Event<Object>, table: &mut Table, health: &mut Health) {
+        let resource = self.resource.as_str();
+        match event {
+            Event::Listing => table.begin_listing(),
+            Event::Page(objects) => objects.into_iter().for_each(|object| table.apply(object)),
+            Event::Listed { version } => {
+                table.end_listing(&version);
+                tracing::info!(resource, objects = table.len(), "listed");
+                self.recover(table, health);
+            }
+            Event::Connected => self.recover(table, health),
+            Event::Applied { item, version } => {
+                table.apply(item);
+                table.advance_to(&version);
+            }
+            Event::Deleted { item, version } => {
+                table.remove(&item.namespace, &item.name);
+                table.advance_to(&version);
+            }
+            Event::Bookmark { version } => table.advance_to(&version),
+            Event::Lost(error) => {
+                table.in_sync = false;
+                health.down_since.get_or_insert_with(Instant::now);
+                if health.error.as_ref() != Some(&error) {
+                    tracing::warn!(resource, %error, "watch lost; answering from memory");
+                    if error.is(403) || error.is(404) {
+                        self.cx.doubt.notify_one();
+                    }
+                    health.error = Some(error);
+                    self.news.notify_one();
+                }
+            }
+        }
+    }
+
+    fn recover(&self, table: &mut Table, health: &mut Health) {
+        table.in_sync = true;
+        if health.down_since.is_some() {
+            *health = Health { has_loaded: true, ..Health::default() };
+            self.news.notify_one();
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Decoding errors that name the field and never quote a value, which could be Secret data.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{message}", if field.is_empty() { String::new() } else { format!("{field}: ") })]
+pub struct Error {
+    pub field: String,
+    pub message: String,
+}
+
+impl Error {
+    pub fn field_under(&self, parent: &str) -> String {
+        if self.field.is_empty() { parent.into() } else { format!("{parent}.{}", self.field) }
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        let text = error.to_string();
+        let quotes_a_value = text.starts_with("invalid type") || text.starts_with("invalid value");
+        let message = match text.rsplit_once(", expected ") {
+            Some((_, expected)) if quotes_a_value => format!("expected {expected}"),
+            _ => text,
+        };
+        Self { field: String::new(), message }
+    }
+}
+
+impl From<serde_path_to_error::Error<serde_json::Error>> for Error {
+    fn from(error: serde_path_to_error::Error<serde_json::Error>) -> Self {
+        let path = error.path().to_string();
+        let field = path.trim_end_matches(['.', '?']).chars().take(512).collect();
+        Self { field, ..error.into_inner().into() }
+    }
+}
+
+pub fn from_value<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, Error> {
+    Ok(serde_path_to_error::deserialize(value)?)
+}
+
+/// Tracking the field costs time, so it is done only in a second pass over input that failed.
+pub fn from_slice<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
+    serde_json::from_slice(bytes).map_err(|error| {
+        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes)) {
+            Err(tracked) => tracked.into(),
+            Ok(_) => error.into(),
+        }
+    })
+}

@@ -1,0 +1,177 @@
+//! YAML and JSON files as a flat list of objects, each of which knows where it was written.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+use serde_saphyr::{
+    Spanned,
+    granit_parser::{Event, Parser},
+};
+
+use crate::decode;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {message}")]
+pub struct Error {
+    place: String,
+    message: String,
+}
+
+struct Text {
+    name: String,
+    text: String,
+}
+
+pub struct Document {
+    pub value: Value,
+    file: Arc<Text>,
+    /// Where the enclosing YAML document starts.
+    line: usize,
+    /// The way down through Lists, such as `items[3].`.
+    prefix: String,
+}
+
+/// `-` is standard input.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    for path in paths {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let text = read_text(path).map_err(|error| Error { place: name.clone(), message: error.to_string() })?;
+        documents.extend(parse(&name, text)?);
+    }
+    Ok(documents)
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    let too_large = || io::Error::other("larger than the limit of 256 MiB");
+    let input: Box<dyn Read> = match path == Path::new("-") {
+        true => Box::new(io::stdin()),
+        false if path.metadata()?.len() > MAX_FILE_BYTES => return Err(too_large()),
+        false => Box::new(File::open(path)?),
+    };
+    let text = io::read_to_string(input.take(MAX_FILE_BYTES + 1))?;
+    if text.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(text) }
+}
+
+pub fn parse(name: &str, text: String) -> Result<Vec<Document>, Error> {
+    let file = Arc::new(Text { name: name.into(), text });
+    // A snippet would print the lines around an error, which may be Secret data. The size of the
+    // file bounds the counts that are lifted here; the limits on depth and aliases stay.
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        legacy_octal_numbers: true,
+        budget: serde_saphyr::budget! {
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+            max_documents: usize::MAX,
+            max_total_scalar_bytes: MAX_FILE_BYTES as usize,
+        },
+    };
+    let values: Vec<Spanned<Value>> =
+        serde_saphyr::from_multiple_with_options(&file.text, options).map_err(|error| {
+            let place = error.location().map_or_else(|| name.into(), |at| format!("{name}:{}", at.line()));
+            Error { place, message: error.to_string().lines().next().unwrap_or_default().into() }
+        })?;
+    let mut documents = Vec::new();
+    for Spanned { value, referenced, .. } in values {
+        Document { value, file: file.clone(), line: referenced.line() as usize, prefix: String::new() }
+            .unwrap_into(&mut documents);
+    }
+    Ok(documents)
+}
+
+impl Document {
+    fn unwrap_into(mut self, documents: &mut Vec<Self>) {
+        let item_kind = self.value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(Value::from);
+        let (Some(item_kind), Some(items)) = (item_kind, self.value.get_mut("items").map(Value::take)) else {
+            return documents.extend((!self.value.is_null()).then_some(self));
+        };
+        let items = if let Value::Array(items) = items { items } else { Vec::new() };
+        for (i, mut value) in items.into_iter().enumerate() {
+            // The API server leaves the type off the items of a typed list.
+            if let Some(item) = value.as_object_mut().filter(|_| item_kind != "") {
+                item.entry("kind").or_insert_with(|| item_kind.clone());
+                item.entry("apiVersion").or_insert_with(|| self.value["apiVersion"].clone());
+            }
+            let prefix = format!("{}items[{i}].", self.prefix);
+            Self { value, file: self.file.clone(), line: self.line, prefix }.unwrap_into(documents);
+        }
+    }
+
+    pub fn type_meta(&self) -> Result<(&str, &str), Error> {
+        let text = |field| {
+            self.value[field].as_str().ok_or_else(|| self.error(field, "missing; this is not a Kubernetes object"))
+        };
+        Ok((text("apiVersion")?, text("kind")?))
+    }
+
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Error> {
+        decode::from_value(&self.value).map_err(|error| self.error(&error.field, error.message))
+    }
+
+    pub fn error(&self, field: &str, message: impl ToString) -> Error {
+        let field = format!("{}{field}", self.prefix);
+        let field = field.trim_end_matches('.');
+        let place = format!("{}:{}", self.file.name, self.line_of(field));
+        Error {
+            place: if field.is_empty() { place } else { format!("{place}: {field}") },
+            message: message.to_string(),
+        }
+    }
+
+    /// The line of `field`, or of the nearest thing above it that was written.
+    fn line_of(&self, field: &str) -> usize {
+        enum Next {
+            Key,
+            Value(String),
+            Item(usize),
+        }
+        let mut open: Vec<(String, Next)> = Vec::new();
+        let (mut best_length, mut best_line) = (0, self.line);
+        let events = Parser::new_from_str(self.file.text.trim_start_matches('\u{feff}')).map_while(Result::ok);
+        for (event, span) in events
+            .skip_while(|(event, span)| span.start.line() < self.line || !matches!(event, Event::MappingStart(..)))
+        {
+            match event {
+                Event::MappingEnd | Event::SequenceEnd if open.pop().is_some() && open.is_empty() => break,
+                Event::Scalar(..) | Event::Alias(_) | Event::MappingStart(..) | Event::SequenceStart(..) => {}
+                _ => continue,
+            }
+            let path = match open.last_mut() {
+                None => String::new(),
+                Some((parent, next)) => {
+                    let (path, then) = match (&*next, &event) {
+                        (Next::Key, Event::Scalar(key, ..)) => {
+                            let path = format!("{parent}.{key}").trim_start_matches('.').to_owned();
+                            (path.clone(), Next::Value(path))
+                        }
+                        (Next::Key, _) => (String::new(), Next::Value(String::new())),
+                        (Next::Value(path), _) => (path.clone(), Next::Key),
+                        (Next::Item(i), _) => (format!("{parent}[{i}]"), Next::Item(i + 1)),
+                    };
+                    *next = then;
+                    path
+                }
+            };
+            let leads_there =
+                field.strip_prefix(&path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+            if leads_there && path.len() > best_length {
+                (best_length, best_line) = (path.len(), span.start.line());
+            }
+            match event {
+                Event::MappingStart(..) => open.push((path, Next::Key)),
+                Event::SequenceStart(..) => open.push((path, Next::Item(0))),
+                _ => {}
+            }
+        }
+        best_line
+    }
+}

@@ -1,0 +1,145 @@
+//! Files in place of a cluster: policies, manifests and `kubectl get -o yaml` dumps.
+
+mod documents;
+
+use k8s_openapi::api::core::v1::Secret;
+
+use crate::{
+    decision::World,
+    object::{Catalog, Envelope, Kind, Object, group_of},
+    policy::{self, Policy, crd},
+    record::{KEY_SECRET, KeyRing},
+};
+pub use documents::{Document, Error, parse, read};
+
+/// So that `deployments` means `deployments.apps` even if the files hold none.
+const WELL_KNOWN: [(&str, &str, bool); 19] = [
+    ("v1", "Namespace", false),
+    ("v1", "Node", false),
+    ("v1", "PersistentVolume", false),
+    ("v1", "Secret", true),
+    ("v1", "ConfigMap", true),
+    ("v1", "ServiceAccount", true),
+    ("v1", "Pod", true),
+    ("apps/v1", "Deployment", true),
+    ("apps/v1", "ReplicaSet", true),
+    ("apps/v1", "StatefulSet", true),
+    ("apps/v1", "DaemonSet", true),
+    ("batch/v1", "Job", true),
+    ("batch/v1", "CronJob", true),
+    ("networking.k8s.io/v1", "Ingress", true),
+    ("rbac.authorization.k8s.io/v1", "Role", true),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding", true),
+    ("rbac.authorization.k8s.io/v1", "ClusterRole", false),
+    ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", false),
+    ("trust.cert-manager.io/v1alpha1", "Bundle", false),
+];
+
+/// The objects of some files, and the kinds that they show.
+pub struct Files<'a> {
+    pub catalog: Catalog,
+    pub objects: Vec<(Kind, Object, &'a Document)>,
+}
+
+impl<'a> Files<'a> {
+    /// An object that names no namespace is in `default_namespace`, as it is to kubectl.
+    pub fn new(documents: impl IntoIterator<Item = &'a Document>, default_namespace: &str) -> Result<Self, Error> {
+        let documents: Vec<_> = documents.into_iter().collect();
+        let known =
+            WELL_KNOWN.iter().map(|(api_version, kind, namespaced)| Kind::guessed(api_version, kind, *namespaced));
+        let kinds =
+            known.chain([crd::kind()]).chain(documents.iter().filter_map(|document| defined_kind(document))).collect();
+        let mut catalog = Catalog { kinds, is_partial: true, ..Catalog::default() };
+        let mut objects = Vec::new();
+        for document in documents {
+            let (api_version, name) = document.type_meta()?;
+            let kind = catalog.by_kind(group_of(api_version), name).cloned().unwrap_or_else(|| {
+                let kind = Kind::guessed(api_version, name, true);
+                catalog.kinds.push(kind.clone());
+                kind
+            });
+            let mut object = document.decode::<Envelope>()?.metadata;
+            if !kind.namespaced {
+                object.namespace = Default::default();
+            } else if object.namespace.is_empty() {
+                object.namespace = default_namespace.into();
+            }
+            objects.push((kind, object, document));
+        }
+        Ok(Self { catalog, objects })
+    }
+
+    /// Compiles the policies in `documents`, and passes over other objects, such as a CRD beside them.
+    /// A policy that would not be `Ready` is an error.
+    pub fn policies(&self, documents: &[Document]) -> Result<Vec<Policy>, Error> {
+        let mut policies: Vec<Policy> = Vec::new();
+        for document in documents {
+            let (api_version, kind) = document.type_meta()?;
+            if kind != crd::KIND {
+                continue;
+            }
+            if api_version != crd::API_VERSION {
+                return Err(document.error("apiVersion", format!("expected {}", crd::API_VERSION)));
+            }
+            let name = document.decode::<Envelope>()?.metadata.name;
+            if name.is_empty() || policies.iter().any(|policy| policy.name == name) {
+                return Err(document.error("metadata.name", "each policy needs a name of its own"));
+            }
+            let policy = policy::compile(&name, &document.value["spec"], &self.catalog);
+            if let Some(problem) = policy.problems.first() {
+                return Err(document.error(&problem.field, &problem.message));
+            }
+            policies.push(policy.activated());
+        }
+        policies.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(policies)
+    }
+
+    /// The key ring, if its Secret is among the objects.
+    pub fn keys(&self, own_namespace: &str) -> Result<Option<KeyRing>, Error> {
+        let is_ring = |kind: &Kind, object: &Object| {
+            kind.resource == "secrets" && object.name == KEY_SECRET && object.namespace == own_namespace
+        };
+        let Some((_, _, document)) = self.objects.iter().find(|(kind, object, _)| is_ring(kind, object)) else {
+            return Ok(None);
+        };
+        let data = document.decode::<Secret>()?.data.unwrap_or_default();
+        KeyRing::from_secret(&data).map(Some).map_err(|error| document.error("data", error))
+    }
+
+    /// Puts the objects in the index, keeping of each what `policies` read.
+    pub fn fill(&self, world: &mut World, policies: &[Policy]) {
+        let retention = policy::retention(policies);
+        world.index.assumes_namespaces = true;
+        let needed = retention.keys().filter_map(|resource| self.catalog.get(resource));
+        for kind in needed.chain(self.objects.iter().map(|(kind, ..)| kind)) {
+            let table = world.index.open_table(kind);
+            table.in_sync = true;
+            table.set_offer_keys(retention.get(&kind.resource).map_or(&[], |keep| &keep.offer_keys));
+        }
+        for (kind, object, document) in &self.objects {
+            let extracts = retention.get(&kind.resource).map_or(&[][..], |keep| &keep.extracts);
+            world.index.open_table(kind).apply(object.clone().with_fields(&document.value, extracts));
+        }
+    }
+
+    pub fn world(&self, policies: &[Document], own_namespace: &str) -> Result<World, Error> {
+        let mut world = World::new(own_namespace);
+        let policies = self.policies(policies)?;
+        self.fill(&mut world, &policies);
+        world.policies = policies;
+        world.keys = self.keys(own_namespace)?.unwrap_or_else(KeyRing::public);
+        Ok(world)
+    }
+}
+
+fn defined_kind(document: &Document) -> Option<Kind> {
+    let spec = document.value.get("spec").filter(|_| document.value["kind"] == "CustomResourceDefinition")?;
+    let api_version = format!("{}/{}", spec["group"].as_str()?, spec["versions"][0]["name"].as_str()?);
+    Some(Kind::new(
+        &api_version,
+        spec["names"]["kind"].as_str()?,
+        spec["names"]["plural"].as_str()?,
+        spec["scope"] == "Namespaced",
+    ))
+}

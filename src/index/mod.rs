@@ -1,0 +1,80 @@
+//! What we know of the cluster: plain structs, fed by watches or by files.
+
+mod history;
+mod table;
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use smol_str::SmolStr;
+
+use crate::object::{Address, Extract, Keys, Kind, Object, Owner, Resource, group_of, names};
+pub use table::Table;
+
+pub const NAMESPACES: &str = "namespaces";
+
+/// What the policies need a table to keep, beyond metadata.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Retention {
+    pub extracts: Vec<Extract>,
+    /// Keys by which an object offers itself for copying.
+    pub offer_keys: Vec<SmolStr>,
+}
+
+#[derive(Default)]
+pub struct Index {
+    tables: BTreeMap<Resource, Table>,
+    /// For files: a namespace that they leave out counts as opted in.
+    pub assumes_namespaces: bool,
+}
+
+impl Index {
+    pub fn table(&self, resource: &str) -> Option<&Table> {
+        self.tables.get(resource)
+    }
+
+    pub fn table_mut(&mut self, resource: &str) -> Option<&mut Table> {
+        self.tables.get_mut(resource)
+    }
+
+    pub fn tables(&self) -> impl Iterator<Item = &Table> {
+        self.tables.values()
+    }
+
+    /// The table for `kind`, made if need be.
+    pub fn open_table(&mut self, kind: &Kind) -> &mut Table {
+        let table = self.tables.entry(kind.resource.clone()).or_default();
+        table.kind.clone_from(kind);
+        table
+    }
+
+    pub fn drop_table(&mut self, resource: &str) {
+        self.tables.remove(resource);
+    }
+
+    pub fn get(&self, address: &Address) -> Option<(&Kind, &Object)> {
+        let table = self.table(&address.resource)?;
+        Some((&table.kind, table.get(&address.namespace, &address.name)?))
+    }
+
+    /// The table that would hold this owner.
+    pub fn table_of(&self, owner: &Owner) -> Option<&Table> {
+        self.tables().find(|t| t.kind.kind == owner.kind && t.kind.group() == group_of(&owner.api_version))
+    }
+
+    /// The owner of an object in `namespace`, if it exists with the uid that the reference states.
+    pub fn owner(&self, namespace: &str, owner: &Owner) -> Option<(&Kind, &Object)> {
+        let table = self.table_of(owner)?;
+        let object = table.get(if table.kind.namespaced { namespace } else { "" }, &owner.name)?;
+        (object.uid == owner.uid).then_some((&table.kind, object))
+    }
+
+    pub fn namespace_labels(&self, name: &str) -> Option<Cow<'_, Keys>> {
+        match self.table(NAMESPACES).and_then(|table| table.get("", name)) {
+            Some(namespace) => Some(Cow::Borrowed(&namespace.labels)),
+            None => self.assumes_namespaces.then(|| {
+                let labels = [(names::OPT_IN_LABEL, names::OPT_IN_VALUE), ("kubernetes.io/metadata.name", name)];
+                Cow::Owned(labels.into_iter().collect())
+            }),
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! A Kubernetes mutating admission webhook that marks each copied resource with where it came from.
+//!
+//! This crate is a program. Its interface is the command line, described in the README;
+//! docs/architecture.md is the map of the modules.
+
+mod admission;
+mod cli;
+mod cluster;
+mod controller;
+mod decision;
+mod decode;
+mod files;
+mod index;
+mod object;
+mod policy;
+mod record;
+mod server;
+
+/// Runs the command that the process's arguments name.
+pub fn run() -> std::process::ExitCode {
+    cli::run()
+}

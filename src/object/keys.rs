@@ -1,0 +1,168 @@
+//! Label and annotation maps.
+
+use std::fmt;
+
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{Error, MapAccess, Visitor},
+};
+use smol_str::{SmolStr, ToSmolStr};
+
+use super::names;
+
+/// More than an object in etcd has room for, with its managed fields.
+const MAX_KEYS: usize = 131_072;
+
+/// The order of the variants is part of the record format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Map {
+    Labels,
+    Annotations,
+}
+
+impl Map {
+    pub const BOTH: [Self; 2] = [Self::Labels, Self::Annotations];
+
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Labels => "labels",
+            Self::Annotations => "annotations",
+        }
+    }
+}
+
+/// A map sorted by key. Of an annotation that embeds the object's data it keeps only the length, in
+/// place of the value, so that data can be neither cached nor copied nor logged.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Keys(Vec<(SmolStr, SmolStr)>);
+
+impl Keys {
+    fn position(&self, key: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(k, _)| k.as_str().cmp(key))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&SmolStr> {
+        self.position(key).ok().map(|i| &self.0[i].1)
+    }
+
+    pub fn contains(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn set(&mut self, key: SmolStr, value: SmolStr) {
+        match self.position(&key) {
+            Ok(i) => self.0[i].1 = value,
+            Err(i) => self.0.insert(i, (key, value)),
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        if let Ok(i) = self.position(key) {
+            self.0.remove(i);
+        }
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&SmolStr, &SmolStr) -> bool) {
+        self.0.retain(|(k, v)| keep(k, v));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&SmolStr, &SmolStr)> {
+        self.0.iter().map(|(k, v)| (k, v))
+    }
+
+    /// The pairs under our prefix.
+    pub fn ours(&self) -> impl Iterator<Item = (&SmolStr, &SmolStr)> {
+        self.iter().filter(|(k, _)| names::is_ours(k))
+    }
+
+    /// Each key that differs in `wanted`, with its new value or `None` for a removal.
+    pub fn changes_to<'a, 'b>(&'a self, wanted: &'b Self) -> impl Iterator<Item = (&'a str, Option<&'b str>)>
+    where
+        'b: 'a,
+    {
+        let removed = self.iter().filter(|(key, _)| !wanted.contains(key)).map(|(key, _)| (key.as_str(), None));
+        let set = wanted.iter().filter(|(key, value)| self.get(key) != Some(value));
+        removed.chain(set.map(|(key, value)| (key.as_str(), Some(value.as_str()))))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The size that the API server holds against its annotation limit.
+    pub fn bytes(&self) -> usize {
+        let value_bytes = |k: &str, v: &str| if names::bears_data(k) { v.parse().unwrap_or(0) } else { v.len() };
+        self.iter().map(|(k, v)| k.len() + value_bytes(k, v)).sum()
+    }
+
+    /// Prepares for a long stay in memory: no spare room, and keys shared through `share`.
+    pub fn compact(&mut self, mut share: impl FnMut(&mut SmolStr)) {
+        self.0.shrink_to_fit();
+        self.0.iter_mut().for_each(|(key, _)| share(key));
+    }
+
+    fn sorted(mut pairs: Vec<(SmolStr, SmolStr)>) -> Self {
+        if !pairs.is_sorted_by(|a, b| a.0 < b.0) {
+            // Of a repeated key, the last wins.
+            pairs.reverse();
+            pairs.sort_by(|a, b| a.0.cmp(&b.0));
+            pairs.dedup_by(|a, b| a.0 == b.0);
+        }
+        Self(pairs)
+    }
+}
+
+impl<K: Into<SmolStr>, V: Into<SmolStr>> FromIterator<(K, V)> for Keys {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self::sorted(pairs.into_iter().map(|(k, v)| (k.into(), v.into())).collect())
+    }
+}
+
+impl<'de> Deserialize<'de> for Keys {
+    fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
+        d.deserialize_map(KeysVisitor)
+    }
+}
+
+struct KeysVisitor;
+
+impl<'de> Visitor<'de> for KeysVisitor {
+    type Value = Keys;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map of strings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Keys, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some(key) = map.next_key::<SmolStr>()? {
+            if pairs.len() == MAX_KEYS {
+                return Err(A::Error::custom(format_args!("more than {MAX_KEYS} keys")));
+            }
+            let value =
+                if names::bears_data(&key) { map.next_value::<Length>()?.0.to_smolstr() } else { map.next_value()? };
+            pairs.push((key, value));
+        }
+        Ok(Keys::sorted(pairs))
+    }
+}
+
+struct Length(usize);
+
+impl<'de> Deserialize<'de> for Length {
+    fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
+        d.deserialize_str(Length(0))
+    }
+}
+
+impl Visitor<'_> for Length {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Self(text.len()))
+    }
+}

@@ -1,0 +1,314 @@
+//! From a spec to a policy, noting everything that is unsafe or impossible on the way.
+
+use serde_json::Value;
+use smol_str::{SmolStr, format_smolstr};
+
+use super::{
+    ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector, check_profile,
+    patterns::is_wild,
+    profile::{self, Method, Profile},
+    spec::{Agent, FinalizerSpec, KeyLists, Mode, Spec},
+};
+use crate::{
+    decode,
+    object::{Catalog, Keys, Map, Path, Resource, Unresolved, names},
+};
+
+const CATCH_ALL_IDENTITIES: [&str; 4] =
+    ["system:authenticated", "system:unauthenticated", "system:serviceaccounts", "system:anonymous"];
+
+/// Compiles a spec in JSON form. One that cannot be decoded gives a dormant policy that says why.
+pub fn compile(name: &str, spec: &Value, catalog: &Catalog) -> Policy {
+    match decode::from_value::<Spec>(spec) {
+        Ok(spec) => from_spec(name, spec, catalog),
+        Err(error) => Policy {
+            name: name.into(),
+            agent: spec["agent"]["name"].as_str().unwrap_or(name).into(),
+            is_opaque: true,
+            problems: vec![Problem { field: error.field_under("spec"), message: error.message }],
+            ..Policy::default()
+        },
+    }
+}
+
+fn from_spec(name: &str, spec: Spec, catalog: &Catalog) -> Policy {
+    let mut check = Check { catalog, problems: Vec::new() };
+    let profile = check.profile(&spec);
+    let has_default_resources = spec.resources.is_empty();
+    let mut policy = Policy {
+        name: name.into(),
+        agent: check.agent_name(name, &spec.agent),
+        identities: check.identities(&spec.agent, &profile),
+        own_keys: own_keys(&profile),
+        resources: check.resources(&spec, &profile),
+        has_default_resources,
+        namespace_selector: check.selector("spec.namespaceSelector", &spec.namespace_selector),
+        object_selector: check.selector("spec.objectSelector", &spec.object_selector),
+        debug: spec.mode == Mode::Debug,
+        observe: spec.observe,
+        backfill: spec.backfill.or(profile.backfill).unwrap_or(true),
+        template_paths: check.template_paths(&spec, &profile),
+        profile,
+        ..Policy::default()
+    };
+    policy.template = ByMap::build(|map| check.template(map, &spec, &policy));
+    policy.propagate = check.key_lists("propagate", &spec.propagate, &policy);
+    policy.remove = check.key_lists("remove", &spec.remove, &policy);
+    if let Some(finalizer) = &spec.finalizer {
+        check.finalizers(finalizer, &mut policy);
+    }
+    check.combinations(&spec, &policy);
+    policy.warnings = warnings(&policy);
+    policy.problems = check.problems;
+    policy
+}
+
+/// The keys that the profile declares, and every one that it reads from a copy.
+fn own_keys(profile: &Profile) -> Patterns {
+    let markers = profile.locators.iter().flat_map(|l| l.pointers().chain(&l.when)).chain(&profile.not_copy_if);
+    let read = markers.filter_map(|marker| Some(marker.key()?.1));
+    let written = profile.debug_keys.twins().map(|(key, _)| key);
+    Patterns::new(profile.own_keys.iter().map(String::as_str).chain(read).chain(written))
+}
+
+fn warnings(policy: &Policy) -> Vec<String> {
+    let leak = "debug mode: this copier carries annotations to other clusters, where the plain keys can be read";
+    let leak = (policy.debug && policy.profile.syncs_across_clusters).then(|| leak.to_owned());
+    let holds_copies = policy.finalizers.as_ref().is_some_and(|finalizers| finalizers.copies);
+    leak.into_iter().chain(policy.profile.finalizer_warning.clone().filter(|_| holds_copies)).collect()
+}
+
+pub(super) struct Check<'a> {
+    catalog: &'a Catalog,
+    problems: Vec<Problem>,
+}
+
+impl Check<'_> {
+    pub(super) fn fail(&mut self, field: impl Into<String>, message: impl ToString) {
+        self.problems.push(Problem { field: field.into(), message: message.to_string() });
+    }
+
+    pub(super) fn path(&mut self, field: &str, text: &str) -> Option<Path> {
+        Path::parse(text).map_err(|message| self.fail(field, message)).ok()
+    }
+
+    fn resolve(&self, spelling: &str) -> Result<Resource, Unresolved> {
+        match self.catalog.resolve(spelling) {
+            Ok(kind) => Ok(kind.resource.clone()),
+            Err(_) if self.catalog.is_partial && names::is_dns_subdomain(spelling) => Ok(spelling.into()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn resource(&mut self, field: &str, spelling: &str) -> Option<Resource> {
+        self.resolve(spelling).map_err(|error| self.fail(field, error)).ok()
+    }
+
+    fn markable(&mut self, field: &str, spelling: &str) -> Option<Resource> {
+        let resource = self.resource(field, spelling)?;
+        match self.catalog.get(&resource) {
+            Some(kind) if !kind.namespaced => self.fail(field, format!("{resource} is not in a namespace")),
+            Some(kind) if !kind.is_stored => self.fail(field, format!("{resource} cannot be listed and patched")),
+            _ => return Some(resource),
+        }
+        None
+    }
+
+    fn profile(&mut self, spec: &Spec) -> Profile {
+        let mut profile = match (spec.profile.as_str(), &spec.custom) {
+            (profile::CUSTOM, Some(custom)) => {
+                check_profile::check(self, custom);
+                custom.clone()
+            }
+            (profile::CUSTOM, None) => {
+                self.fail("spec.custom", "profile custom needs it");
+                Profile::default()
+            }
+            (name, custom) => {
+                if custom.is_some() {
+                    self.fail("spec.custom", "only profile custom takes it");
+                }
+                profile::built_in(name).cloned().unwrap_or_else(|| {
+                    let known = profile::FILES.map(|(name, _)| name).join(", ");
+                    self.fail("spec.profile", format!("{name:?} is not one of {known}, custom"));
+                    Profile::default()
+                })
+            }
+        };
+        for locator in &mut profile.locators {
+            if locator.by == Method::Owner {
+                let spelling = spec.source.resource.as_ref().or(locator.resource.as_ref());
+                if spelling.is_none() {
+                    self.fail("spec.source.resource", format!("profile {} needs it", spec.profile));
+                }
+                locator.resource = spelling.and_then(|s| self.resource("spec.source.resource", s)).map(String::from);
+            }
+            for resource in locator.permits.iter_mut().filter_map(|permit| permit.resource.as_mut()) {
+                *resource = self.resource("spec.profile", resource).map_or_else(|| resource.clone(), String::from);
+            }
+        }
+        profile
+    }
+
+    fn agent_name(&mut self, policy_name: &str, agent: &Agent) -> SmolStr {
+        let name = agent.name.as_deref().unwrap_or(policy_name);
+        if !names::is_dns_label(name) {
+            self.fail("spec.agent.name", format!("{name:?} is not a DNS label; it defaults to the policy's name"));
+        }
+        name.into()
+    }
+
+    fn identities(&mut self, agent: &Agent, profile: &Profile) -> Identities {
+        let mut users: Vec<SmolStr> = agent.users.iter().map(SmolStr::new).collect();
+        for (i, account) in agent.service_accounts.iter().enumerate() {
+            match account.split_once('/').filter(|(ns, name)| names::is_dns_label(ns) && names::is_dns_subdomain(name))
+            {
+                Some((namespace, name)) => users.push(format_smolstr!("system:serviceaccount:{namespace}:{name}")),
+                None => {
+                    self.fail(format!("spec.agent.serviceAccounts[{i}]"), format!("{account:?} is not namespace/name"))
+                }
+            }
+        }
+        if agent.service_accounts.is_empty() && agent.users.is_empty() && agent.groups.is_empty() {
+            self.fail("spec.agent", "name at least one of serviceAccounts, users and groups");
+        }
+        let leaves_namespace = profile.locators.iter().any(|locator| locator.leaves_namespace());
+        for (field, list) in [("users", &agent.users), ("groups", &agent.groups)] {
+            for (i, name) in list.iter().enumerate() {
+                let field = format!("spec.agent.{field}[{i}]");
+                if name.is_empty() || name.len() > 1024 {
+                    self.fail(field, "must have 1 to 1024 bytes");
+                } else if leaves_namespace && CATCH_ALL_IDENTITIES.contains(&name.as_str()) {
+                    self.fail(field, format!("{name} would let any tenant probe other namespaces; name the copier"));
+                }
+            }
+        }
+        Identities { users, groups: agent.groups.iter().map(SmolStr::new).collect() }
+    }
+
+    fn resources(&mut self, spec: &Spec, profile: &Profile) -> Vec<Resource> {
+        let spellings = if spec.resources.is_empty() { &profile.resources } else { &spec.resources };
+        if spellings.is_empty() && !profile.locators.is_empty() {
+            self.fail("spec.resources", format!("profile {} has no default; list the kinds", spec.profile));
+        }
+        let resolved =
+            spellings.iter().enumerate().filter_map(|(i, s)| self.markable(&format!("spec.resources[{i}]"), s));
+        let mut resources: Vec<_> = resolved.collect();
+        resources.sort();
+        resources.dedup();
+        resources
+    }
+
+    fn selector(&mut self, field: &str, selector: &Selector) -> Selector {
+        if let Err(message) = selector.validate() {
+            self.fail(field, message);
+        }
+        selector.clone()
+    }
+
+    fn template_paths(&mut self, spec: &Spec, profile: &Profile) -> Vec<Path> {
+        match &spec.source.template_path {
+            Some(path) => self.path("spec.source.templatePath", path).into_iter().collect(),
+            None => profile.template_paths.iter().filter_map(|p| self.path("spec.custom.templatePaths", p)).collect(),
+        }
+    }
+
+    fn key(&mut self, field: &str, key: &str, policy: &Policy) {
+        if names::is_ours(key) {
+            self.fail(field, format!("{key:?} is reserved for kube-provenance"));
+        } else if !is_wild(key) && policy.own_keys.matches(key) {
+            self.fail(field, format!("{key:?} belongs to the copier itself"));
+        } else if !is_wild(key) && !names::is_key(key) {
+            self.fail(field, format!("{key:?} is not a valid key"));
+        }
+    }
+
+    fn template(&mut self, map: Map, spec: &Spec, policy: &Policy) -> Keys {
+        let section = format!("spec.template.metadata.{}", map.field());
+        for (key, value) in &spec.template.metadata[map] {
+            let field = format!("{section}.{key}");
+            self.key(&field, key, policy);
+            if is_wild(key) || names::bears_data(key) {
+                self.fail(field, format!("{key:?} cannot be set"));
+            } else if map == Map::Labels && !names::is_label_value(value) {
+                self.fail(field, format!("{value:?} is not a valid label value"));
+            }
+        }
+        let keys: Keys = spec.template.metadata[map].iter().collect();
+        if keys.bytes() > names::MAX_ANNOTATION_BYTES {
+            self.fail(section, "larger than the 256 KiB that an object can hold");
+        }
+        keys
+    }
+
+    fn key_lists(&mut self, section: &str, lists: &KeyLists, policy: &Policy) -> ByMap<Patterns> {
+        ByMap::build(|map| {
+            for (i, key) in lists[map].iter().enumerate() {
+                let field = format!("spec.{section}.{}[{i}]", map.field());
+                self.key(&field, key, policy);
+                if section == "propagate" && names::bears_data(key) {
+                    self.fail(field, format!("{key:?} holds the source's data and is never copied"));
+                }
+            }
+            Patterns::new(&lists[map])
+        })
+    }
+
+    fn finalizers(&mut self, spec: &FinalizerSpec, policy: &mut Policy) {
+        let mut references = Vec::new();
+        for (i, reference) in spec.references.iter().enumerate() {
+            let field = |name: &str| format!("spec.finalizer.references[{i}].{name}");
+            let from = self.resource(&field("from"), &reference.from);
+            if from.as_ref().and_then(|from| self.catalog.get(from)).is_some_and(|kind| !kind.namespaced) {
+                self.fail(field("from"), "referrers must be in a namespace");
+            }
+            let from = match self.resolve(&reference.from) {
+                // Its referrers may well exist, so they must count as not in sync, not as gone.
+                Err(Unresolved::Unavailable(spelling)) => Some(spelling.into()),
+                _ => from,
+            };
+            let to = self.markable(&field("to"), &reference.to);
+            let name_path = self.path(&field("namePath"), &reference.name_path);
+            let selector = self.selector(&field("selector"), &reference.selector);
+            policy.is_opaque |= name_path.is_none();
+            if let (Some(from), Some(to), Some(name_path)) = (from, to, name_path) {
+                references.push(Reference { from, selector, to, name_path });
+            }
+        }
+        policy.finalizers = Some(Finalizers { copies: spec.copies.unwrap_or(true), references });
+    }
+
+    /// Fields that are each valid, and together unsafe or pointless.
+    fn combinations(&mut self, spec: &Spec, policy: &Policy) {
+        let locators = &policy.profile.locators;
+        if locators.is_empty() {
+            return;
+        }
+        let by_owner = policy.locator(Method::Owner).is_some();
+        if by_owner && Map::BOTH.iter().any(|&map| !policy.remove[map].is_empty()) {
+            self.fail("spec.remove", "refused for owner-based profiles, whose labels are selectors");
+        }
+        if let Some(key) = policy.object_selector.keys().find(|key| policy.remove.labels.selects(key)) {
+            self.fail("spec.remove.labels", format!("{key:?} is used by this policy's objectSelector"));
+        }
+        if let Some(key) = policy.object_selector.keys().find(|key| names::is_ours(key)) {
+            self.fail("spec.objectSelector", format!("{key:?} is ours, and selectors do not see our keys"));
+        }
+        if !by_owner && spec.source.resource.is_some() {
+            self.fail("spec.source.resource", format!("profile {} does not follow owners", spec.profile));
+        }
+        if !locators.iter().any(|l| matches!(l.by, Method::Owner | Method::Reference | Method::SameName)) {
+            let reason = format!("profile {} has no source in this cluster to read", spec.profile);
+            if Map::BOTH.iter().any(|&map| !policy.propagate[map].is_empty()) {
+                self.fail("spec.propagate", &reason);
+            }
+            if !policy.template_paths.is_empty() {
+                self.fail("spec.source.templatePath", &reason);
+            }
+        }
+        if let Some((_, extract)) = policy.extracts().iter().find(|(resource, _)| *resource == "secrets") {
+            let field = if extract.is_template { "spec.source.templatePath" } else { "spec" };
+            self.fail(field, "a path into a Secret would read its data");
+        }
+    }
+}

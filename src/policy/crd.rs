@@ -1,0 +1,140 @@
+//! The CustomResourceDefinition, generated from the types that decode it.
+
+use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{profile, spec::Spec};
+use crate::object::Kind;
+
+pub const API_VERSION: &str = "kube-provenance.io/v1alpha1";
+pub const KIND: &str = "ProvenancePolicy";
+pub const READY: &str = "Ready";
+
+pub fn kind() -> Kind {
+    Kind::new(API_VERSION, KIND, "provenancepolicies", false)
+}
+
+/// A policy as the API server returns it. The spec stays undecoded, so that one bad policy cannot
+/// fail the list of all.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct StoredPolicy {
+    pub metadata: StoredMetadata,
+    pub spec: Value,
+    pub status: Value,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct StoredMetadata {
+    pub name: String,
+    pub uid: String,
+    pub resource_version: String,
+    pub generation: i64,
+}
+
+impl StoredPolicy {
+    pub fn status(&self) -> Status {
+        Status::deserialize(&self.status).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    pub observed_generation: i64,
+    pub conditions: Vec<Condition>,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+impl Status {
+    pub fn ready(&self) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.r#type == READY)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Progress {
+    /// Objects whose record lists this policy.
+    pub copies: i64,
+    /// Objects that carry this policy's finalizer.
+    pub held: i64,
+    /// Objects that repair has yet to patch.
+    pub pending: i64,
+    /// Pending objects that repair has backed off from: writes fail, or someone keeps undoing them.
+    pub backed_off: i64,
+    /// Objects that an observing policy would patch.
+    pub would_change: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Condition {
+    pub r#type: String,
+    pub status: String,
+    pub reason: String,
+    pub message: String,
+    pub observed_generation: i64,
+    pub last_transition_time: String,
+}
+
+pub fn definition() -> Value {
+    let mut spec = schema::<Spec>();
+    let profiles = profile::FILES.iter().map(|(name, _)| *name).chain([profile::CUSTOM]);
+    spec["properties"]["profile"]["enum"] = profiles.collect();
+    spec["properties"]["mode"]["default"] = "private".into();
+    let column = |name: &str, kind: &str, path: &str, priority: u8| json!({"name": name, "type": kind, "jsonPath": path, "priority": priority});
+    let kind = kind();
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": kind.resource},
+        "spec": {
+            "group": kind.group(),
+            "scope": "Cluster",
+            "names": {"kind": KIND, "plural": kind.plural(), "singular": "provenancepolicy", "shortNames": ["provpol"]},
+            "versions": [{
+                "name": kind.version(),
+                "served": true,
+                "storage": true,
+                "subresources": {"status": {}},
+                "additionalPrinterColumns": [
+                    column("Profile", "string", ".spec.profile", 0),
+                    column("Mode", "string", ".spec.mode", 0),
+                    column("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, 0),
+                    column("Copies", "integer", ".status.copies", 0),
+                    column("Pending", "integer", ".status.pending", 0),
+                    column("Held", "integer", ".status.held", 1),
+                    column("Observe", "boolean", ".spec.observe", 1),
+                    column("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, 1),
+                    column("Age", "date", ".metadata.creationTimestamp", 0),
+                ],
+                "schema": {"openAPIV3Schema": {
+                    "type": "object",
+                    "required": ["spec"],
+                    "properties": {"spec": spec, "status": schema::<Status>()},
+                }},
+            }],
+        },
+    })
+}
+
+/// A structural schema. Defaults stay in the code, so that stored policies hold only what was written.
+fn schema<T: JsonSchema>() -> Value {
+    let tidy = RecursiveTransform(|schema: &mut Schema| {
+        if schema.get("additionalProperties") == Some(&Value::Bool(false)) {
+            schema.remove("additionalProperties");
+        }
+        for keyword in ["default", "title", "nullable", "$schema"] {
+            schema.remove(keyword);
+        }
+        if let Some(Value::Array(values)) = schema.get_mut("enum") {
+            values.retain(|value| !value.is_null());
+        }
+    });
+    let settings = SchemaSettings::openapi3().with(|s| s.inline_subschemas = true).with_transform(tidy);
+    settings.into_generator().into_root_schema_for::<T>().to_value()
+}

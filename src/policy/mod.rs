@@ -1,0 +1,265 @@
+//! The ProvenancePolicy: its schema, its validation, and the form in which decisions read it.
+
+mod check_profile;
+mod compile;
+pub mod crd;
+mod patterns;
+pub mod profile;
+mod selector;
+pub mod spec;
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use smol_str::SmolStr;
+
+use crate::{
+    index::Retention,
+    object::{Extract, Keys, Path, Resource, bounded_list},
+};
+pub use compile::compile;
+pub use patterns::Patterns;
+use profile::{Locator, Method, Profile};
+pub use selector::Selector;
+pub use spec::ByMap;
+
+/// Kubernetes' workloads, each with the controller that creates its children.
+pub const WORKLOADS: [Workload; 6] = [
+    Workload { resource: "replicasets.apps", group: "apps", kind: "ReplicaSet", controller: "replicaset-controller" },
+    Workload { resource: "deployments.apps", group: "apps", kind: "Deployment", controller: "deployment-controller" },
+    Workload {
+        resource: "statefulsets.apps",
+        group: "apps",
+        kind: "StatefulSet",
+        controller: "statefulset-controller",
+    },
+    Workload { resource: "daemonsets.apps", group: "apps", kind: "DaemonSet", controller: "daemon-set-controller" },
+    Workload { resource: "jobs.batch", group: "batch", kind: "Job", controller: "job-controller" },
+    Workload { resource: "cronjobs.batch", group: "batch", kind: "CronJob", controller: "cronjob-controller" },
+];
+/// What those controllers create that we may mark.
+pub const WORKLOAD_CHILDREN: [&str; 2] = ["jobs.batch", "pods"];
+pub const CONTROLLER_ACCOUNT_PREFIX: &str = "system:serviceaccount:kube-system:";
+/// The controllers write as this where they have no accounts of their own.
+pub const CONTROLLER_MANAGER: &str = "system:kube-controller-manager";
+
+pub struct Workload {
+    pub resource: &'static str,
+    pub group: &'static str,
+    pub kind: &'static str,
+    pub controller: &'static str,
+}
+
+/// The authenticated author of a write.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, expecting = "user information")]
+pub struct User {
+    pub username: SmolStr,
+    #[serde(deserialize_with = "bounded_list")]
+    pub groups: Box<[SmolStr]>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identities {
+    pub users: Vec<SmolStr>,
+    pub groups: Vec<SmolStr>,
+}
+
+impl Identities {
+    pub fn include(&self, user: &User) -> bool {
+        self.users.contains(&user.username) || self.groups.iter().any(|group| user.groups.contains(group))
+    }
+
+    pub fn cover(&self, other: &Self) -> bool {
+        other.users.iter().all(|u| self.users.contains(u)) && other.groups.iter().all(|g| self.groups.contains(g))
+    }
+
+    pub fn overlap(&self, other: &Self) -> bool {
+        other.users.iter().any(|u| self.users.contains(u)) || other.groups.iter().any(|g| self.groups.contains(g))
+    }
+}
+
+/// How far a policy is in force for one resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// What it recorded stays as it is.
+    #[default]
+    Dormant,
+    /// It has lost access that it once had. Admission goes on from memory; repair waits.
+    AdmissionOnly,
+    Active,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {message}")]
+pub struct Problem {
+    pub field: String,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Finalizers {
+    pub copies: bool,
+    pub references: Vec<Reference>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub from: Resource,
+    pub selector: Selector,
+    pub to: Resource,
+    pub name_path: Path,
+}
+
+/// A policy with its defaults filled in and its kinds resolved. One with `problems` is compiled as
+/// far as it goes and stays dormant, so that its finalizers can still be released.
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub name: SmolStr,
+    pub agent: SmolStr,
+    pub identities: Identities,
+    pub profile: Profile,
+    pub own_keys: Patterns,
+    pub resources: Vec<Resource>,
+    /// The kinds are the profile's, so the policy can be ready without some of them.
+    pub has_default_resources: bool,
+    pub namespace_selector: Selector,
+    pub object_selector: Selector,
+    pub debug: bool,
+    pub observe: bool,
+    pub backfill: bool,
+    pub template: ByMap<Keys>,
+    pub template_paths: Vec<Path>,
+    pub propagate: ByMap<Patterns>,
+    pub remove: ByMap<Patterns>,
+    pub finalizers: Option<Finalizers>,
+    /// We cannot tell all that it means to hold.
+    pub is_opaque: bool,
+    pub problems: Vec<Problem>,
+    pub warnings: Vec<String>,
+    /// A resource that is not listed is dormant.
+    pub standings: Vec<(Resource, Standing)>,
+}
+
+/// A resource that a policy reads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Need {
+    pub resource: Resource,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// Its objects are patched.
+    Marked,
+    /// The policy cannot work without reading it.
+    Read,
+    /// Owner chains may pass through it.
+    Passage,
+}
+
+impl Policy {
+    pub fn standing(&self, resource: &str) -> Standing {
+        self.standings.iter().find(|(r, _)| r == resource).map_or(Standing::Dormant, |(_, standing)| *standing)
+    }
+
+    pub fn covers(&self, resource: &str) -> bool {
+        self.resources.iter().any(|r| r == resource)
+    }
+
+    pub fn references(&self) -> &[Reference] {
+        self.finalizers.as_ref().map_or(&[], |finalizers| &finalizers.references)
+    }
+
+    pub fn locator(&self, method: Method) -> Option<&Locator> {
+        self.profile.locators.iter().find(|locator| locator.by == method)
+    }
+
+    pub fn follows_workloads(&self) -> bool {
+        self.profile.locators.iter().any(|locator| locator.workloads)
+    }
+
+    /// Every resource whose objects it may patch.
+    pub fn marked_resources(&self) -> impl Iterator<Item = &Resource> {
+        self.resources.iter().chain(self.references().iter().map(|reference| &reference.to))
+    }
+
+    /// Puts the policy in force for all its resources, where no access has to be checked.
+    pub fn activated(mut self) -> Self {
+        if self.problems.is_empty() {
+            self.standings = self.marked_resources().map(|resource| (resource.clone(), Standing::Active)).collect();
+        }
+        self
+    }
+
+    pub fn needs(&self) -> Vec<Need> {
+        let locators = &self.profile.locators;
+        let owners = locators.iter().filter_map(|locator| locator.resource.as_deref());
+        let grants = locators.iter().flat_map(|l| &l.permits).filter_map(|permit| permit.resource.as_deref());
+        let referrers = self.references().iter().map(|reference| reference.from.as_str());
+        let descends = self.follows_workloads() && WORKLOAD_CHILDREN.iter().any(|child| self.covers(child));
+        let passages = WORKLOADS.iter().filter(|_| descends).map(|workload| workload.resource);
+
+        let marked = self.marked_resources().map(|resource| (resource.as_str(), Role::Marked));
+        let read = owners.chain(grants).chain(referrers).map(|resource| (resource, Role::Read));
+        let all = marked.chain(read).chain(passages.map(|resource| (resource, Role::Passage)));
+        all.map(|(resource, role)| Need { resource: resource.into(), role }).collect()
+    }
+
+    /// The kinds that a locator's sources can have.
+    pub fn source_resources<'a>(&'a self, locator: &'a Locator) -> Vec<&'a str> {
+        match locator.by {
+            Method::Owner if locator.namespace_path.is_none() => locator.resource.as_deref().into_iter().collect(),
+            Method::Owner | Method::Reference | Method::SameName => self.resources.iter().map(|r| &**r).collect(),
+            Method::Remote | Method::VersionedName | Method::Agent => vec![],
+        }
+    }
+
+    /// Each part of a body that the policy reads, with the resource that has it.
+    pub fn extracts(&self) -> Vec<(&str, Extract)> {
+        let value = |text: &String| Some(Extract { path: Path::parse(text).ok()?, is_template: false });
+        let mut extracts = Vec::new();
+        for locator in &self.profile.locators {
+            extracts.extend(locator.resource.as_deref().zip(locator.namespace_path.as_ref().and_then(value)));
+            for source in self.source_resources(locator) {
+                let templates =
+                    self.template_paths.iter().map(|path| Extract { path: path.clone(), is_template: true });
+                extracts.extend(templates.map(|extract| (source, extract)));
+                for permit in &locator.permits {
+                    let paths = permit.grants().filter_map(|marker| value(marker.path.as_ref()?));
+                    extracts.extend(paths.map(|extract| (permit.resource.as_deref().unwrap_or(source), extract)));
+                }
+            }
+        }
+        let name = |reference: &Reference| Extract { path: reference.name_path.clone(), is_template: false };
+        extracts.extend(self.references().iter().map(|reference| (reference.from.as_str(), name(reference))));
+        extracts
+    }
+}
+
+/// What the index must keep of each resource for these policies.
+pub fn retention<'a>(policies: impl IntoIterator<Item = &'a Policy>) -> BTreeMap<Resource, Retention> {
+    let mut all = BTreeMap::<Resource, Retention>::new();
+    for policy in policies {
+        for need in policy.needs() {
+            all.entry(need.resource).or_default();
+        }
+        for (resource, extract) in policy.extracts() {
+            all.entry(resource.into()).or_default().extracts.push(extract);
+        }
+        let grants = policy.profile.locators.iter().flat_map(|l| &l.permits).flat_map(|permit| permit.grants());
+        let keys: Vec<SmolStr> = grants.filter_map(|marker| Some(marker.key()?.1.into())).collect();
+        for resource in &policy.resources {
+            all.entry(resource.clone()).or_default().offer_keys.extend_from_slice(&keys);
+        }
+    }
+    for (resource, retention) in &mut all {
+        // Such a policy has a problem and is dormant; its paths must not make us read Secrets.
+        retention.extracts.retain(|_| resource != "secrets");
+        retention.extracts.sort();
+        retention.extracts.dedup();
+        retention.offer_keys.sort();
+        retention.offer_keys.dedup();
+    }
+    all
+}

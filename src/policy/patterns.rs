@@ -1,0 +1,71 @@
+//! Lists of keys with wildcards, and the keys that a wildcard never reaches.
+
+use std::sync::LazyLock;
+
+use wildmatch::WildMatch;
+
+use super::profile;
+use crate::object::names;
+
+/// Keys that make an object belong to something, or make a tool act on it.
+const OWNERSHIP_KEYS: [&str; 17] = [
+    "kubernetes.io/*",
+    "*.kubernetes.io/*",
+    "k8s.io/*",
+    "*.k8s.io/*",
+    "argocd.argoproj.io/*",
+    "*.toolkit.fluxcd.io/*",
+    "fluxcd.io/*",
+    "helm.sh/*",
+    "meta.helm.sh/*",
+    "objectset.rio.cattle.io/*",
+    "configmanagement.gke.io/*",
+    "configsync.gke.io/*",
+    "clustersecret.io*",
+    "*hnc.x-k8s.io/*",
+    "accurate.cybozu.com/*",
+    "vcluster.loft.sh/*",
+    "pod-template-hash",
+];
+
+static PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
+    let control_keys = profile::BUILT_IN.iter().flat_map(|(_, profile)| &profile.own_keys).map(String::as_str);
+    Patterns::new(control_keys.chain(OWNERSHIP_KEYS))
+});
+
+#[derive(Clone, Debug, Default)]
+pub struct Patterns {
+    exact: Vec<String>,
+    wild: Vec<WildMatch>,
+}
+
+pub fn is_wild(pattern: &str) -> bool {
+    pattern.contains(['*', '?'])
+}
+
+impl Patterns {
+    pub fn new<S: AsRef<str>>(patterns: impl IntoIterator<Item = S>) -> Self {
+        let mut this = Self::default();
+        for pattern in patterns {
+            match pattern.as_ref() {
+                pattern if is_wild(pattern) => this.wild.push(WildMatch::new(pattern)),
+                pattern => this.exact.push(pattern.into()),
+            }
+        }
+        this
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.exact.is_empty() && self.wild.is_empty()
+    }
+
+    pub fn matches(&self, key: &str) -> bool {
+        self.exact.iter().any(|exact| exact == key) || self.wild.iter().any(|wild| wild.matches(key))
+    }
+
+    /// As `matches`, but a protected key must be named exactly, and ours cannot be had at all.
+    pub fn selects(&self, key: &str) -> bool {
+        let by_wildcard = || self.wild.iter().any(|wild| wild.matches(key)) && !PROTECTED.matches(key);
+        !names::is_ours(key) && (self.exact.iter().any(|exact| exact == key) || by_wildcard())
+    }
+}

@@ -1,0 +1,15 @@
+resources:
+  - persistentvolumeclaims
+  - pods
+  - secrets
+  - services
+  - statefulsets.apps
+  - jobs.batch
+  - ingresses.networking.k8s.io
+ownKeys: [amalthea.dev/*]
+locators:
+  - by: owner
+    resource: amaltheasessions.amalthea.dev
+    workloads: true
+templatePaths: [spec.template.metadata]
+images: [amalthea-sessions]

@@ -1,0 +1,17 @@
+resources: [secrets, configmaps]
+ownKeys: [kubed.appscode.com/*]
+locators:
+  - by: reference
+    namespace: {annotation: kubed.appscode.com/origin, jsonField: namespace}
+    name: {annotation: kubed.appscode.com/origin, jsonField: name}
+    uid: {annotation: kubed.appscode.com/origin, jsonField: uid}
+    version: {annotation: kubed.appscode.com/origin, jsonField: resourceVersion}
+    permits:
+      - sameName: true
+        selector: {annotation: kubed.appscode.com/sync}
+      - sameName: true
+        ifTrue: {annotation: kubed.appscode.com/sync}
+        allIfUnset: true
+content: [data, binaryData]
+syncsAcrossClusters: true
+images: [config-syncer, kubed]

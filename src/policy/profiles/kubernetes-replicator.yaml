@@ -1,0 +1,36 @@
+resources:
+  - secrets
+  - configmaps
+  - serviceaccounts
+  - roles.rbac.authorization.k8s.io
+  - rolebindings.rbac.authorization.k8s.io
+ownKeys: [replicator.v1.mittwald.de/*]
+locators:
+  # Pull. A push onto a stub has these markers too; the version tells the two apart.
+  - by: reference
+    namespace: {annotation: replicator.v1.mittwald.de/replicate-from, part: namespace}
+    name: {annotation: replicator.v1.mittwald.de/replicate-from, part: name}
+    version: {annotation: replicator.v1.mittwald.de/replicated-from-version}
+    versionLags: true
+    uncheckedFor: [configmaps]
+    permits:
+      - ifTrue: {annotation: replicator.v1.mittwald.de/replication-allowed}
+        namespaces: [{annotation: replicator.v1.mittwald.de/replication-allowed-namespaces}]
+  # Push.
+  - by: sameName
+    version: {annotation: replicator.v1.mittwald.de/replicated-from-version}
+    permits:
+      - ifAbsent: {annotation: replicator.v1.mittwald.de/replicate-from}
+        sameName: true
+        namespaces: [{annotation: replicator.v1.mittwald.de/replicate-to}]
+        selector: {annotation: replicator.v1.mittwald.de/replicate-to-matching}
+debugKeys:
+  namespace: replicator.v1.mittwald.de/replicated-from-namespace
+  name: replicator.v1.mittwald.de/replicated-from-name
+  uid: replicator.v1.mittwald.de/replicated-from-uid
+content: [data, binaryData, rules, subjects, imagePullSecrets]
+keepsExtraContent: true
+finalizerWarning: >-
+  finalizer.copies: if a source is deleted and recreated before its copy is released, the replicator
+  updates the dying copy and does not bring it back until its next resync
+images: [kubernetes-replicator]

@@ -1,0 +1,93 @@
+//! The sealing keys, and their form in a Secret.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::ByteString;
+use smol_str::{SmolStr, ToSmolStr};
+
+pub const KEY_SECRET: &str = "kube-provenance-keys";
+const ACTIVE_FIELD: &str = "active";
+const KEY_FIELD_PREFIX: &str = "key-";
+
+pub(super) type Key = [u8; 64];
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Secret {KEY_SECRET}: field {0:?} is not `key-NUMBER` with 64 bytes")]
+    BadKey(String),
+    #[error("Secret {KEY_SECRET}: field \"active\" does not give the number of a key")]
+    NoActiveKey,
+    #[error("the system's random number generator failed")]
+    Random,
+}
+
+/// Always holds its active key.
+#[derive(Clone, PartialEq)]
+pub struct KeyRing {
+    keys: BTreeMap<u32, Key>,
+    active: (u32, Key),
+    /// False while the Secret cannot be watched: a key that we lack may exist all the same.
+    pub is_current: bool,
+}
+
+impl KeyRing {
+    fn single(id: u32, key: Key) -> Self {
+        Self { keys: [(id, key)].into(), active: (id, key), is_current: true }
+    }
+
+    /// Key 0, all zeros, for use without a cluster. Anyone can open what it seals.
+    pub fn public() -> Self {
+        Self::single(0, [0; 64])
+    }
+
+    pub fn generate() -> Result<Self, Error> {
+        Ok(Self::single(1, random_key()?))
+    }
+
+    pub fn from_secret(data: &BTreeMap<String, ByteString>) -> Result<Self, Error> {
+        let mut keys = BTreeMap::new();
+        for (field, value) in data {
+            let Some(id) = field.strip_prefix(KEY_FIELD_PREFIX) else { continue };
+            let parsed = id.parse().ok().zip(Key::try_from(value.0.as_slice()).ok());
+            keys.extend([parsed.ok_or_else(|| Error::BadKey(field.clone()))?]);
+        }
+        let id = data.get(ACTIVE_FIELD).and_then(|id| str::from_utf8(&id.0).ok()?.trim().parse::<u32>().ok());
+        let active = id.and_then(|id| Some((id, *keys.get(&id)?))).ok_or(Error::NoActiveKey)?;
+        Ok(Self { keys, active, is_current: true })
+    }
+
+    pub fn to_secret(&self) -> BTreeMap<String, ByteString> {
+        let keys = self.keys.iter().map(|(id, key)| (format!("{KEY_FIELD_PREFIX}{id}"), ByteString(key.to_vec())));
+        keys.chain([(ACTIVE_FIELD.into(), ByteString(self.active.0.to_string().into_bytes()))]).collect()
+    }
+
+    /// Adds a key that opens records but seals none yet, unless one is waiting already.
+    pub fn stage(&mut self) -> Result<u32, Error> {
+        let newest = self.keys.keys().copied().max().unwrap_or_default();
+        if newest > self.active.0 {
+            return Ok(newest);
+        }
+        let id = newest.saturating_add(1);
+        self.keys.entry(id).or_insert(random_key()?);
+        Ok(id)
+    }
+
+    pub fn activate(&mut self, id: u32) -> Result<(), Error> {
+        self.active = (id, *self.keys.get(&id).ok_or(Error::NoActiveKey)?);
+        Ok(())
+    }
+
+    pub(super) fn active(&self) -> (SmolStr, &Key) {
+        (self.active.0.to_smolstr(), &self.active.1)
+    }
+
+    pub(super) fn get(&self, id: &str) -> Option<&Key> {
+        self.keys.get(&id.parse().ok()?)
+    }
+}
+
+fn random_key() -> Result<Key, Error> {
+    let mut key = [0; 64];
+    aws_lc_rs::rand::fill(&mut key).map_err(|_| Error::Random)?;
+    Ok(key)
+}

@@ -1,0 +1,169 @@
+//! Sealing with AES-SIV (RFC 5297): the same record on the same object gives the same bytes, and
+//! on any other object unrelated ones.
+
+use aes_siv::{KeyInit, siv::Aes256Siv};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use smol_str::SmolStr;
+
+use super::{Entry, KeyRing};
+use crate::object::{Kind, Object, names};
+
+const FORMAT: u32 = 1;
+/// Room for an entry's fixed fields with the longest names that Kubernetes allows.
+const ENTRY_ROOM: usize = 544;
+const KEY_ROOM: usize = 12;
+const OVERFLOW_STEP: usize = 256;
+
+/// The object that a record is bound to.
+#[derive(Clone, Copy)]
+pub struct Subject<'a> {
+    pub kind: &'a Kind,
+    pub object: &'a Object,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Opened {
+    Entries(Vec<Entry>),
+    /// No record, or one that we did not seal for this object.
+    Absent,
+    UnknownKey,
+    NewerFormat,
+}
+
+impl Opened {
+    pub fn entries(&self) -> &[Entry] {
+        match self {
+            Self::Entries(entries) => entries,
+            _ => &[],
+        }
+    }
+}
+
+impl Subject<'_> {
+    /// No part can contain a NUL, so the encoding is unambiguous.
+    fn binding(&self, header: &str, name: &str) -> String {
+        [header, self.kind.group(), &self.kind.kind, &self.object.namespace, name].join("\0")
+    }
+}
+
+impl KeyRing {
+    pub fn seal(&self, subject: Subject<'_>, entries: &[Entry]) -> Option<SmolStr> {
+        let (id, key) = self.active();
+        let Object { name, generate_name, .. } = subject.object;
+        let (flag, name) = if name.is_empty() { ("g", generate_name) } else { ("n", name) };
+
+        let room: usize =
+            entries.iter().map(|e| ENTRY_ROOM + e.keys.iter().map(|k| k.key.len() + KEY_ROOM).sum::<usize>()).sum();
+        let mut body = postcard::to_extend(entries, Vec::with_capacity(room + 16)).ok()?;
+        body.resize(room + body.len().saturating_sub(room).next_multiple_of(OVERFLOW_STEP), 0);
+
+        let mut text = String::with_capacity(body.len() * 3 / 2);
+        text.extend(["v1.", &id, ".", flag]);
+        Aes256Siv::new(key.into()).encrypt_in_place([subject.binding(&text, name)], &mut body).ok()?;
+        text.push('.');
+        URL_SAFE_NO_PAD.encode_string(&body, &mut text);
+        Some(text.into())
+    }
+
+    /// Opens the record that the subject carries.
+    pub fn open(&self, subject: Subject<'_>) -> Opened {
+        let text = subject.object.annotations.get(names::RECORD);
+        text.and_then(|text| self.open_text(subject, text)).unwrap_or(Opened::Absent)
+    }
+
+    fn open_text(&self, subject: Subject<'_>, text: &str) -> Option<Opened> {
+        let (format, rest) = text.strip_prefix('v')?.split_once('.')?;
+        if format.parse::<u32>().ok()? > FORMAT {
+            return Some(Opened::NewerFormat);
+        }
+        let (id, rest) = rest.split_once('.')?;
+        let (flag, sealed) = rest.split_once('.')?;
+        let name = match flag {
+            "n" => &subject.object.name,
+            "g" => &subject.object.generate_name,
+            _ => return None,
+        };
+        let Some(key) = self.get(id) else { return Some(Opened::UnknownKey) };
+        let header = text.strip_suffix(sealed)?.strip_suffix('.')?;
+        let mut body = URL_SAFE_NO_PAD.decode(sealed).ok()?;
+        Aes256Siv::new(key.into()).decrypt_in_place([subject.binding(header, name)], &mut body).ok()?;
+        postcard::from_bytes(&body).ok().map(Opened::Entries)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::record::Source;
+
+    fn object(namespace: &str, name: &str) -> Object {
+        Object { namespace: namespace.into(), name: name.into(), ..Object::default() }
+    }
+
+    fn entry(agent: &str, namespace: &str, name: &str) -> Vec<Entry> {
+        let mut source = Source::new(&Kind::secret(), &namespace.into(), &name.into(), &"u".repeat(36).into());
+        source.version = "9".repeat(20).into();
+        vec![Entry { agent: agent.into(), policies: vec![agent.into()], source: Some(source), ..Entry::default() }]
+    }
+
+    fn seal(ring: &KeyRing, object: &Object, entries: &[Entry]) -> SmolStr {
+        ring.seal(Subject { kind: &Kind::secret(), object }, entries).unwrap()
+    }
+
+    fn open(ring: &KeyRing, kind: &Kind, mut object: Object, text: &str) -> Opened {
+        object.annotations.set(names::RECORD.into(), text.into());
+        ring.open(Subject { kind, object: &object })
+    }
+
+    #[test]
+    fn a_record_opens_only_where_it_was_sealed() {
+        let (ring, entries) = (KeyRing::generate().unwrap(), entry("a", "platform", "x"));
+        let text = seal(&ring, &object("team", "x"), &entries);
+        assert_eq!(text, seal(&ring, &object("team", "x"), &entries));
+        assert_eq!(open(&ring, &Kind::secret(), object("team", "x"), &text), Opened::Entries(entries));
+        assert_eq!(open(&ring, &Kind::secret(), object("other", "x"), &text), Opened::Absent);
+        assert_eq!(open(&ring, &Kind::secret(), object("team", "y"), &text), Opened::Absent);
+        assert_eq!(open(&ring, &Kind::config_map(), object("team", "x"), &text), Opened::Absent);
+        assert_eq!(open(&KeyRing::generate().unwrap(), &Kind::secret(), object("team", "x"), &text), Opened::Absent);
+    }
+
+    #[test]
+    fn length_does_not_depend_on_names() {
+        let (ring, copy) = (KeyRing::public(), object("team", "x"));
+        let longest = seal(&ring, &copy, &entry(&"a".repeat(63), &"n".repeat(63), &"s".repeat(253)));
+        assert_eq!(longest.len(), seal(&ring, &copy, &entry("a", "n", "s")).len());
+        assert_eq!(longest.len(), seal(&ring, &copy, &[Entry::default()]).len());
+    }
+
+    #[test]
+    fn a_record_sealed_before_the_name_was_generated_still_opens() {
+        let ring = KeyRing::public();
+        let unnamed = Object { generate_name: "web-".into(), ..object("team", "") };
+        let text = seal(&ring, &unnamed, &entry("a", "n", "s"));
+        let named = Object { name: "web-x1".into(), ..unnamed };
+        assert_eq!(open(&ring, &Kind::secret(), named, &text).entries().len(), 1);
+    }
+
+    #[test]
+    fn a_staged_key_seals_nothing_and_old_keys_keep_opening() {
+        let (mut ring, copy, entries) = (KeyRing::generate().unwrap(), object("team", "x"), entry("a", "n", "s"));
+        let before = seal(&ring, &copy, &entries);
+        let id = ring.stage().unwrap();
+        assert_eq!(ring.stage().unwrap(), id);
+        assert_eq!(seal(&ring, &copy, &entries), before);
+        ring.activate(id).unwrap();
+        let ring = KeyRing::from_secret(&ring.to_secret()).unwrap();
+        assert!(seal(&ring, &copy, &entries).starts_with("v1.2.n."));
+        assert_eq!(open(&ring, &Kind::secret(), copy, &before), Opened::Entries(entries));
+    }
+
+    #[test]
+    fn foreign_text_is_told_apart() {
+        let open = |text| open(&KeyRing::public(), &Kind::secret(), object("team", "x"), text);
+        assert_eq!(open("v2.anything"), Opened::NewerFormat);
+        assert_eq!(open("v1.7.n.AAAA"), Opened::UnknownKey);
+        for junk in ["", "v", "v1.", "v1.0.n.", "v1.0.x.AAAA", "v1.0.n.é", "v0.0.n.AAAA"] {
+            assert_eq!(open(junk), Opened::Absent, "{junk}");
+        }
+    }
+}

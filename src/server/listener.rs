@@ -1,0 +1,121 @@
+//! Accepting connections, with a limit on each thing that a client can make us wait for or hold.
+
+use std::{
+    io,
+    net::SocketAddr,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use axum::Router;
+use hyper::{server::conn::http1, service::service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpSocket},
+    sync::Semaphore,
+    time::{sleep, timeout},
+};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tower::ServiceExt;
+
+const MAX_CONNECTIONS: usize = 2048;
+/// For the handshake, and again for the first request's headers.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than the API server's 90 s, so that it closes an idle connection and we never race it.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+const READ_BUFFER_BYTES: usize = 32 * 1024;
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The two steps of a shutdown.
+#[derive(Clone, Default)]
+pub struct Phases {
+    /// We report unready and ask clients to reconnect elsewhere, but serve on.
+    pub leaving: CancellationToken,
+    /// We accept nothing new, and finish what has begun.
+    pub closing: CancellationToken,
+}
+
+/// A port that is ours but refuses connections until it is opened.
+pub struct Listener {
+    socket: TcpSocket,
+    pub address: SocketAddr,
+}
+
+impl Listener {
+    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        Ok(Self { address: socket.local_addr()?, socket })
+    }
+
+    /// Opens the port now. The future serves it, and ends when the last request after `closing` has.
+    pub fn open(
+        self,
+        tls: Option<TlsAcceptor>,
+        router: Router,
+        closing: CancellationToken,
+    ) -> io::Result<impl Future<Output = ()>> {
+        Ok(accept(self.socket.listen(4096)?, tls, router, closing))
+    }
+}
+
+async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router, closing: CancellationToken) {
+    let (connections, slots) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
+    let next = async || (slots.clone().acquire_owned().await, listener.accept().await);
+    while let Some((slot, accepted)) = closing.run_until_cancelled(next()).await {
+        let stream = match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
+            Ok(stream) => stream,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a connection");
+                sleep(Duration::from_millis(50)).await;
+                continue;
+            }
+        };
+        let (tls, router, closing) = (tls.clone(), router.clone(), closing.child_token());
+        connections.spawn(async move {
+            let _slot = slot;
+            let Some(tls) = tls else { return serve(stream, router, closing).await };
+            match timeout(GREETING_TIMEOUT, tls.accept(stream)).await {
+                Ok(Ok(stream)) => serve(stream, router, closing).await,
+                Ok(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
+                Err(_) => tracing::debug!("TLS handshake timed out"),
+            }
+        });
+    }
+    drop(listener);
+    connections.close();
+    if timeout(DRAIN_TIMEOUT, connections.wait()).await.is_err() {
+        tracing::warn!(connections = connections.len(), "closing connections that did not finish");
+    }
+}
+
+async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, closing: CancellationToken) {
+    let has_asked = AtomicBool::new(false);
+    let service = service_fn(|request| {
+        has_asked.store(true, Ordering::Relaxed);
+        router.clone().oneshot(request)
+    });
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(READ_BUFFER_BYTES);
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let stays_silent = async {
+        sleep(GREETING_TIMEOUT).await;
+        if has_asked.load(Ordering::Relaxed) {
+            std::future::pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        _ = &mut connection => return,
+        () = stays_silent => return,
+        () = closing.cancelled() => connection.as_mut().graceful_shutdown(),
+    }
+    // An error here is the client's going away.
+    connection.await.ok();
+}

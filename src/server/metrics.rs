@@ -1,0 +1,141 @@
+//! Prometheus metrics. A label's values come from a fixed list or from policies, never from objects.
+
+use std::{fmt::Write as _, time::Duration};
+
+use prometheus_client::{
+    encoding::{EncodeLabelValue, LabelValueEncoder},
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Metric, Registry},
+};
+use smol_str::SmolStr;
+
+use crate::{
+    admission::{Request, Verdict},
+    object::Map,
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Text(SmolStr);
+
+impl EncodeLabelValue for Text {
+    fn encode(&self, encoder: &mut LabelValueEncoder<'_>) -> std::fmt::Result {
+        // Names from a file need not be names that Kubernetes would accept.
+        encoder.write_str(&self.0.replace(['"', '\\', '\n'], "_"))
+    }
+}
+
+type Labelled<M, const N: usize> = Family<[(&'static str, Text); N], M>;
+
+/// A gauge with one label.
+pub struct Gauges(&'static str, Labelled<Gauge, 1>);
+
+impl Gauges {
+    pub fn set(&self, label: &str, value: i64) {
+        self.1.get_or_create(&[(self.0, Text(label.into()))]).set(value);
+    }
+
+    /// Sets these series and drops all others.
+    pub fn replace<L: AsRef<str>>(&self, series: impl IntoIterator<Item = (L, i64)>) {
+        self.1.clear();
+        series.into_iter().for_each(|(label, value)| self.set(label.as_ref(), value));
+    }
+}
+
+pub struct Metrics {
+    registry: Registry,
+    admissions: Labelled<Counter, 2>,
+    duration: Histogram,
+    skips: Labelled<Counter, 1>,
+    refusals: Labelled<Counter, 1>,
+    repairs: Labelled<Counter, 1>,
+    pub index_objects: Gauges,
+    pub index_stale_seconds: Gauges,
+    pub policy_ready: Gauges,
+    pub copies: Gauges,
+    pub held_objects: Gauges,
+    pub certificate_expiry: Gauges,
+    pub repair_queue: Gauge,
+    pub repair_backed_off: Gauge,
+    pub leader: Gauge,
+}
+
+fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+    registry.register(name, help, metric.clone());
+    metric
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        let mut registry = Registry::with_prefix("kube_provenance");
+        let r = &mut registry;
+        let gauges = |r: &mut Registry, name, label, help| Gauges(label, add(r, name, help, Family::default()));
+        let buckets = Histogram::new(exponential_buckets(0.000_025, 4.0, 9));
+        Self {
+            admissions: add(r, "admissions", "Reviews answered", Family::default()),
+            duration: add(r, "admission_duration_seconds", "From a review's last byte to its answer", buckets),
+            skips: add(r, "skips", "Things that admission left out", Family::default()),
+            refusals: add(r, "refused_requests", "Requests answered with a 4xx", Family::default()),
+            repairs: add(r, "repair_writes", "Patches sent by repair", Family::default()),
+            index_objects: gauges(r, "index_objects", "resource", "Objects in the index"),
+            index_stale_seconds: gauges(r, "index_stale_seconds", "resource", "For how long a watch has been down"),
+            policy_ready: gauges(r, "policy_ready", "policy", "1 if this replica serves the policy"),
+            copies: gauges(r, "copies", "state", "Copies by state, on the leader"),
+            held_objects: gauges(r, "held_objects", "agent", "Objects with an agent's finalizer, on the leader"),
+            certificate_expiry: gauges(r, "certificate_expiry_timestamp_seconds", "certificate", "End of validity"),
+            repair_queue: add(r, "repair_queue", "Objects that repair has yet to patch", Gauge::default()),
+            repair_backed_off: add(r, "repair_backed_off", "Objects that repair has backed off from", Gauge::default()),
+            leader: add(r, "leader", "1 if this replica holds the Lease", Gauge::default()),
+            registry,
+        }
+    }
+
+    pub fn render(&self) -> String {
+        let mut text = String::new();
+        // Writing to a string cannot fail.
+        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        text
+    }
+
+    pub fn count_admission(&self, policy: &str, outcome: &'static str) {
+        self.admissions.get_or_create(&[("policy", Text(policy.into())), ("outcome", Text(outcome.into()))]).inc();
+    }
+
+    pub fn count_refusal(&self, reason: &'static str) {
+        self.refusals.get_or_create(&[("reason", Text(reason.into()))]).inc();
+    }
+
+    pub fn count_repair(&self, outcome: &'static str) {
+        self.repairs.get_or_create(&[("outcome", Text(outcome.into()))]).inc();
+    }
+
+    /// Returns the outcome.
+    pub fn count_verdict(&self, request: &Request, verdict: &Verdict, took: Duration) -> &'static str {
+        let Verdict { decision, rehearsal, .. } = verdict;
+        let is_as_stored = || match request.objects() {
+            Some((object, Some(old))) => Map::BOTH.iter().all(|&map| decision.keys_of(object, map) == old.keys(map)),
+            _ => false,
+        };
+        let outcome = match (&decision.agent, decision.changes_anything()) {
+            (_, false) if rehearsal.is_some() => "observed",
+            (_, false) => "unchanged",
+            (Some(_), true) if decision.keys.is_some() && is_as_stored() => "restored",
+            (Some(_), true) => "marked",
+            (None, true) if verdict.is_stamp => "repaired",
+            (None, true) if decision.keys.is_none() => "marked",
+            (None, true) => "reset",
+        };
+        let entry =
+            decision.writers_entry().or_else(|| rehearsal.as_ref()?.writers_entry()).or(decision.entries.first());
+        self.count_admission(entry.and_then(|entry| entry.policies.first()).map_or("", SmolStr::as_str), outcome);
+        for skip in &decision.skips {
+            self.skips.get_or_create(&[("reason", Text(skip.as_str().into()))]).inc();
+        }
+        self.duration.observe(took.as_secs_f64());
+        outcome
+    }
+}
