@@ -1,0 +1,32 @@
+{{- /* No rules, matchConditions or caBundle: the server applies those, and even an empty list here would wipe them. */ -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: kube-provenance
+  labels:
+    {{- include "kube-provenance.labels" . | nindent 4 }}
+  {{- if .Values.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/kube-provenance
+  {{- end }}
+webhooks:
+  - name: mark.kube-provenance.io
+    clientConfig:
+      service:
+        namespace: {{ .Release.Namespace }}
+        name: kube-provenance
+        port: 8443
+        path: /mutate
+    admissionReviewVersions: [v1]
+    failurePolicy: {{ .Values.webhook.failurePolicy }}
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    sideEffects: None
+    reinvocationPolicy: IfNeeded
+    namespaceSelector:
+      matchExpressions:
+        - key: kube-provenance.io/inject
+          operator: In
+          values: [enabled]
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, {{ .Release.Namespace | quote }}]

@@ -1,0 +1,77 @@
+image:
+  # Build it from the Dockerfile and push it where your cluster can pull it.
+  repository: kube-provenance
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicas: 2
+
+# docs/performance.md has the figures behind these.
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+log:
+  level: info
+  format: json
+
+# The most writes that repair makes in a second.
+repairRate: 50
+
+# ProvenancePolicies by name, each given as its spec.
+policies: {}
+
+webhook:
+  # With Fail, an outage of ours stops the copiers.
+  failurePolicy: Ignore
+  timeoutSeconds: 2
+
+rbac:
+  # Rules for kinds beyond Secrets and ConfigMaps: get, list, watch and patch for a kind that is
+  # marked; list and watch for one that is only read.
+  extraRules: []
+  # Cover the replicator's ServiceAccounts, Roles and RoleBindings too. Repairing the last two takes
+  # `escalate` and `bind`, which amount to cluster-admin.
+  replicatedRoles: false
+
+# Take the certificate from cert-manager, and not from our own CA.
+certManager:
+  enabled: false
+  # Default: a CA that the chart asks cert-manager to make.
+  issuerRef: {}
+
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # Peers that may call the webhook, such as the control plane's ipBlock. Empty allows all.
+  webhookFrom: []
+  # Peers that may read the metrics. Empty allows all.
+  metricsFrom: []
+
+podDisruptionBudget:
+  enabled: true
+
+# On `helm uninstall`, first delete the policies and take our finalizers and keys off every object.
+uninstallHook:
+  enabled: true
+
+extraArgs: []
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
