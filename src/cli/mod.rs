@@ -31,7 +31,7 @@ const MAX_THREADS: usize = 4;
 
 /// Marks copied Kubernetes resources with where they came from, and reads the marks back.
 #[derive(Parser)]
-#[command(name = "kube-provenance", version, max_term_width = 110)]
+#[command(name = "kube-provenance", version, max_term_width = 110, args_override_self = true)]
 #[command(after_help = "\
 Examples:
   kubectl provenance init | kubectl apply -f -     Write policies for the copiers in this cluster

@@ -116,7 +116,7 @@ pub async fn run(cx: Arc<Context>, identity: &Identity, directory: Option<Direct
 
 async fn introduce(cx: &Context) {
     let user = retry("cannot learn who we are", async || cx.api.username().await).await;
-    tracing::info!(?user, "connected to the cluster");
+    tracing::info!(user, "connected to the cluster");
     cx.shared.own_user.get_or_init(|| user);
     if cx.options.webhook_url.is_some() {
         retry("cannot register --webhook-url", async || register_outside(cx).await).await;

@@ -65,6 +65,7 @@ struct Supervisor {
 
 pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, served: &watch::Sender<Option<Served>>) {
     let mut kinds = cx.api.mirror(cx.own(&Kind::config_map(), kinds::CONFIG_MAP));
+    kinds.wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
     let mut supervisor = Supervisor::default();
     let (news, mut complaints) = (supervisor.watches.news.clone(), Complaints::default());
     let (mut recheck_at, mut pause, mut review, mut has_news) = (Instant::now(), RETRY, false, false);

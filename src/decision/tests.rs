@@ -1,1 +1,395 @@
+//! The decision from review to patched object: single cases, and properties over seeded input.
 
+use proptest::{
+    collection::{btree_map, vec},
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+use serde_json::{Value, json};
+
+use super::{Skip, World, Write, decide};
+use crate::{
+    admission::{Request, judge, patch},
+    files::{self, Files},
+    object::{Catalog, Envelope, Kind, names},
+    policy::{self, profile},
+};
+
+const AGENT: &str = "copier";
+const FROM_VERSION: &str = "replicator.v1.mittwald.de/replicated-from-version";
+const REPLICATE_TO: &str = "replicator.v1.mittwald.de/replicate-to";
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+fn merged(base: &Value, more: Value) -> Value {
+    let mut value = base.clone();
+    json_patch::merge(&mut value, &more);
+    value
+}
+
+fn replicator(more: Value) -> Value {
+    merged(&json!({"profile": "kubernetes-replicator", "agent": {"users": [AGENT]}}), more)
+}
+
+fn template(labels: Value) -> Value {
+    replicator(json!({"template": {"metadata": {"labels": labels}}}))
+}
+
+fn secret(metadata: Value) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})
+}
+
+fn source() -> Value {
+    secret(
+        json!({"namespace": "source-space", "name": "x", "uid": "source-id", "resourceVersion": "7", "annotations": {REPLICATE_TO: "team"}}),
+    )
+}
+
+fn copy() -> Value {
+    secret(json!({"namespace": "team", "name": "x", "annotations": {FROM_VERSION: "7"}}))
+}
+
+/// The policies are named p0, p1 and so on.
+fn world(specs: &[Value], objects: &[Value]) -> World {
+    let policy = |(i, spec)| json!({"apiVersion": policy::crd::API_VERSION, "kind": policy::crd::KIND, "metadata": {"name": format!("p{i}")}, "spec": spec});
+    let documents =
+        |items: Vec<Value>| files::parse("test", json!({"kind": "List", "items": items}).to_string()).unwrap();
+    let objects = documents(objects.to_vec());
+    Files::new(&objects, "default")
+        .unwrap()
+        .world(&documents(specs.iter().enumerate().map(policy).collect()), "home")
+        .unwrap()
+}
+
+fn request(user: &str, object: &Value, old: Option<&Value>) -> Request {
+    let request = json!({
+        "uid": "1", "kind": {"version": "v1", "kind": "Secret"}, "resource": {"resource": "secrets"},
+        "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+        "userInfo": {"username": user}, "object": object, "oldObject": old,
+    });
+    Request::decode(json!({"request": request}).to_string().as_bytes()).unwrap()
+}
+
+fn operations(world: &World, user: &str, object: &Value, old: Option<&Value>) -> Value {
+    let request = request(user, object, old);
+    json!(patch(request.objects().unwrap().0, &judge(&request, world, None).decision))
+}
+
+fn apply(object: &Value, operations: Value) -> Value {
+    let mut object = object.clone();
+    json_patch::patch(&mut object, &serde_json::from_value::<json_patch::Patch>(operations).unwrap()).unwrap();
+    object
+}
+
+fn admit(world: &World, user: &str, object: &Value, old: Option<&Value>) -> Value {
+    apply(object, operations(world, user, object, old))
+}
+
+fn repair(world: &World, stored: &Value) -> Value {
+    let object = serde_json::from_value::<Envelope>(stored.clone()).unwrap().metadata;
+    apply(stored, json!(patch(&object, &decide(Write::repair(&Kind::secret(), &object), world))))
+}
+
+fn ours<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+#[test]
+fn every_built_in_profile_is_a_valid_custom_one() {
+    let catalog = Catalog { is_partial: true, ..Catalog::default() };
+    assert_eq!(profile::BUILT_IN.len(), profile::FILES.len());
+    for (name, text) in profile::FILES {
+        let custom: Value = serde_saphyr::from_str(text).unwrap();
+        let source = (name == "owner").then(|| json!({"resource": "widgets.example.org"})).unwrap_or(json!({}));
+        let spec = json!({"profile": "custom", "custom": custom, "agent": {"users": ["u"]}, "source": source});
+        assert_eq!(policy::compile("p", &spec, &catalog).problems, [], "{name}");
+    }
+}
+
+#[test]
+fn what_is_unsafe_or_impossible_is_a_problem() {
+    let catalog = Catalog { is_partial: true, ..Catalog::default() };
+    for (more, field) in [
+        (json!({"agent": {"users": []}}), "spec.agent"),
+        (json!({"agent": {"name": "Not.A.Label"}}), "spec.agent.name"),
+        (json!({"agent": {"groups": ["system:serviceaccounts"]}}), "spec.agent.groups[0]"),
+        (
+            json!({"template": {"metadata": {"annotations": {REPLICATE_TO: "x"}}}}),
+            "spec.template.metadata.annotations.",
+        ),
+        (json!({"template": {"metadata": {"labels": {names::LATEST: "x"}}}}), "spec.template.metadata.labels."),
+        (json!({"propagate": {"annotations": [LAST_APPLIED]}}), "spec.propagate.annotations[0]"),
+        (json!({"remove": {"labels": ["a*"]}, "objectSelector": {"matchLabels": {"ab": "c"}}}), "spec.remove.labels"),
+        (json!({"profile": "external-secrets", "remove": {"labels": ["a"]}}), "spec.remove"),
+        (json!({"profile": "kapp", "propagate": {"labels": ["a"]}}), "spec.propagate"),
+        (json!({"source": {"templatePath": "data"}}), "spec.source.templatePath"),
+        (
+            json!({"finalizer": {"references": [{"from": "pods", "to": "secrets", "namePath": "a..b"}]}}),
+            "spec.finalizer.references[0].namePath",
+        ),
+        (
+            json!({"namespaceSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}}),
+            "spec.namespaceSelector",
+        ),
+        (
+            json!({"profile": "custom", "custom": {"resources": ["secrets"], "locators": [{"by": "reference"}]}}),
+            "spec.custom.locators[0].namespace",
+        ),
+    ] {
+        let problems = policy::compile("p", &replicator(more), &catalog).problems;
+        assert!(problems.iter().any(|problem| problem.field.starts_with(field)), "{field}: {problems:?}");
+    }
+}
+
+#[test]
+fn absent_null_and_empty_maps_all_take_a_patch() {
+    let spec = json!({"profile": "api-syncagent", "agent": {"users": [AGENT]}, "finalizer": {}, "template": {"metadata": {"labels": {"a/b": "1"}}}});
+    let world = world(
+        &[spec.clone(), merged(&spec, json!({"template": {"metadata": {"labels": {"a/b": "2", "c": "3"}}}}))],
+        &[],
+    );
+    for (field, empty) in [("labels", json!({})), ("annotations", json!({})), ("finalizers", json!([]))] {
+        for value in [None, Some(Value::Null), Some(empty)] {
+            let mut object = secret(json!({"namespace": "team", "name": "x"}));
+            value.into_iter().for_each(|value| object["metadata"][field] = value);
+            let marked = admit(&world, AGENT, &object, None);
+            assert_eq!(marked["metadata"]["labels"], json!({"a/b": "1", "c": "3"}));
+            assert_eq!(marked["metadata"]["finalizers"], json!(["agent.kube-provenance.io/p0"]));
+            assert!(ours(&marked, names::RECORD).is_some());
+        }
+    }
+}
+
+#[test]
+fn a_wildcard_leaves_protected_keys_to_exact_names() {
+    let labels = json!({"plain": "1", "app.kubernetes.io/name": "2", "argocd.argoproj.io/instance": "3", "kapp.k14s.io/app": "4", names::LATEST: "true"});
+    let source = merged(&source(), json!({"metadata": {"labels": labels}}));
+    let world = world(&[replicator(json!({"propagate": {"labels": ["*", "app.kubernetes.io/name"]}}))], &[source]);
+    assert_eq!(
+        admit(&world, AGENT, &copy(), None)["metadata"]["labels"],
+        json!({"plain": "1", "app.kubernetes.io/name": "2"})
+    );
+}
+
+#[test]
+fn a_key_is_ours_only_while_it_has_our_value() {
+    let before = world(&[template(json!({"same": "v", "taken": "v", "kept": "v"}))], &[source()]);
+    let stored = admit(&before, AGENT, &merged(&copy(), json!({"metadata": {"labels": {"same": "v"}}})), None);
+    let stored = repair(&before, &merged(&stored, json!({"metadata": {"labels": {"taken": "theirs"}}})));
+    let retracted = repair(&world(&[], &[]), &stored);
+    assert_eq!(retracted["metadata"]["labels"], json!({"same": "v", "taken": "theirs"}));
+    assert_eq!(retracted["metadata"]["annotations"], copy()["metadata"]["annotations"]);
+}
+
+#[test]
+fn a_selector_does_not_see_our_keys() {
+    let unlabelled = json!({"objectSelector": {"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}});
+    let by_our_label = replicator(json!({"mode": "debug", "objectSelector": {"matchLabels": {"tier": "gold"}}}));
+    let world = world(&[merged(&template(json!({"tier": "gold"})), unlabelled), by_our_label], &[source()]);
+    let stored = admit(&world, AGENT, &copy(), None);
+    assert_eq!((&stored["metadata"]["labels"]["tier"], ours(&stored, names::AGENT)), (&json!("gold"), None));
+    assert_eq!(repair(&world, &stored), stored);
+}
+
+#[test]
+fn a_replica_that_has_lost_its_history_keeps_source_evidence_and_keys() {
+    let spec = replicator(json!({"mode": "debug", "propagate": {"labels": ["tier"]}}));
+    let source = merged(&source(), json!({"metadata": {"labels": {"tier": "gold"}}}));
+    let stored = admit(&world(std::slice::from_ref(&spec), &[source.clone()]), AGENT, &copy(), None);
+    let decoy = merged(&source, json!({"metadata": {"namespace": "decoy", "uid": "other", "resourceVersion": "9"}}));
+    let forgetful = world(&[spec], &[decoy]);
+    assert_eq!(admit(&forgetful, AGENT, &copy(), Some(&stored)), stored);
+    assert_eq!(repair(&forgetful, &stored), stored);
+}
+
+#[test]
+fn two_agents_each_keep_their_entry() {
+    let syncagent = json!({"profile": "api-syncagent", "agent": {"users": ["other"]}, "finalizer": {}, "template": {"metadata": {"labels": {"b": "2"}}}});
+    let specs = [merged(&template(json!({"a": "1"})), json!({"finalizer": {}})), syncagent];
+    let both = world(&specs, &[source()]);
+    let first = admit(&both, "other", &copy(), None);
+    let second = admit(&both, AGENT, &copy(), Some(&first));
+    assert_eq!(second["metadata"]["labels"], json!({"a": "1", "b": "2"}));
+    let settled = repair(&both, &second);
+    assert_eq!(settled["metadata"]["finalizers"].as_array().unwrap().len(), 2);
+    let one_left = repair(&world(&specs[..1], &[source()]), &settled);
+    assert_eq!(
+        (&one_left["metadata"]["labels"], &one_left["metadata"]["finalizers"]),
+        (&json!({"a": "1"}), &json!(["agent.kube-provenance.io/p0"]))
+    );
+}
+
+#[test]
+fn backfill_needs_exactly_one_agent() {
+    let rival = replicator(json!({"agent": {"users": ["rival"]}}));
+    assert_eq!(repair(&world(&[replicator(json!({})), rival], &[source()]), &copy()), copy());
+    assert_eq!(repair(&world(&[replicator(json!({"backfill": false}))], &[source()]), &copy()), copy());
+    assert_ne!(repair(&world(&[replicator(json!({})), replicator(json!({}))], &[source()]), &copy()), copy());
+}
+
+#[test]
+fn a_record_in_a_newer_format_is_left_alone() {
+    let world = world(&[template(json!({"a": "1"}))], &[source()]);
+    let stored = merged(
+        &copy(),
+        json!({"metadata": {"annotations": {names::RECORD: "v2.later", "kube-provenance.io/new": "x"}}}),
+    );
+    assert_eq!(admit(&world, AGENT, &copy(), Some(&stored)), stored);
+    assert_eq!(repair(&world, &stored), stored);
+}
+
+#[test]
+fn our_finalizer_is_never_restored_on_a_dying_object() {
+    let world = world(&[replicator(json!({"finalizer": {}}))], &[source()]);
+    let dying = merged(
+        &admit(&world, AGENT, &copy(), None),
+        json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
+    );
+    let released = merged(&dying, json!({"metadata": {"finalizers": null}}));
+    assert_eq!(admit(&world, AGENT, &released, Some(&dying)), released);
+}
+
+#[test]
+fn additions_are_shed_before_the_record_is() {
+    let spec =
+        replicator(json!({"template": {"metadata": {"annotations": {"large": "x".repeat(5000), "small": "x"}}}}));
+    let crowded = merged(
+        &copy(),
+        json!({"metadata": {"annotations": {LAST_APPLIED: "x".repeat(names::MAX_ANNOTATION_BYTES - 2000)}}}),
+    );
+    let world = world(&[spec], &[source()]);
+    let marked = admit(&world, AGENT, &crowded, None);
+    assert!(
+        ours(&marked, names::RECORD).is_some() && ours(&marked, "small").is_some() && ours(&marked, "large").is_none()
+    );
+    assert_eq!(judge(&request(AGENT, &crowded, None), &world, None).decision.skips, [Skip::SizeLimit]);
+}
+
+const KEYS: [&str; 6] = ["a", "b", "x.io/c", "x.io/d", "app.kubernetes.io/instance", "e_f.g"];
+const OUR_KEYS: [&str; 4] =
+    [names::RECORD, names::AGENT, names::LATEST, "replicator.v1.mittwald.de/replicated-from-name"];
+
+fn keys(names: Vec<&'static str>, values: Vec<String>) -> impl Strategy<Value = Value> {
+    btree_map(select(names), select(values), 0..4).prop_map(|map| json!(map))
+}
+
+fn plain_keys() -> impl Strategy<Value = Value> {
+    keys(KEYS.into(), ["", "1", "2"].map(String::from).into())
+}
+
+fn any_annotations() -> impl Strategy<Value = Value> {
+    let values = ["1".into(), "~/\"\n".into(), "{{ x }}".into(), "x".repeat(130_500)];
+    keys([&KEYS[..], &OUR_KEYS, &[LAST_APPLIED]].concat(), values.into())
+}
+
+fn patterns() -> impl Strategy<Value = Value> {
+    let list = || vec(select(vec!["*", "x.io/*", "a", "app.kubernetes.io/instance"]), 0..2);
+    (list(), list()).prop_map(|(labels, annotations)| json!({"labels": labels, "annotations": annotations}))
+}
+
+prop_compose! {
+    fn any_spec(modes: &'static [&'static str])(
+        mode in select(modes), labels in plain_keys(), annotations in plain_keys(),
+        propagate in patterns(), remove in patterns(), holds in any::<bool>(), selects in any::<bool>(),
+    ) -> Value {
+        let selector = (selects && remove["labels"] == json!([])).then(|| json!({"matchExpressions": [{"key": "b", "operator": "NotIn", "values": ["1"]}]}));
+        replicator(json!({
+            "mode": mode, "template": {"metadata": {"labels": labels, "annotations": annotations}},
+            "propagate": propagate, "remove": remove, "finalizer": holds.then(|| json!({})), "objectSelector": selector,
+        }))
+    }
+}
+
+prop_compose! {
+    fn any_world(modes: &'static [&'static str])(specs in vec(any_spec(modes), 1..3), labels in plain_keys(), annotations in any_annotations()) -> (Vec<Value>, Value) {
+        (specs, merged(&source(), json!({"metadata": {"labels": labels, "annotations": annotations}})))
+    }
+}
+
+prop_compose! {
+    /// Its author, whether it builds on the stored object, and its metadata.
+    fn any_write()(
+        user in select(vec![AGENT, AGENT, "tenant"]), builds_on in any::<bool>(),
+        labels in keys([&KEYS[..], &OUR_KEYS].concat(), vec!["1".into(), "2".into()]), annotations in any_annotations(),
+        version in select(vec![Some("7"), Some("8"), None]),
+        finalizers in select(vec![json!(null), json!([]), json!(["x.io/theirs", "agent.kube-provenance.io/cloned"])]),
+    ) -> (&'static str, bool, Value) {
+        (user, builds_on, json!({"metadata": {"labels": labels, "annotations": merged(&annotations, json!({FROM_VERSION: version})), "finalizers": finalizers}}))
+    }
+}
+
+fn annotation_bytes(object: &Value) -> usize {
+    object["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| key.len() + value.as_str().unwrap().len())
+        .sum()
+}
+
+/// Plays the writes, calling `check` with each writer, incoming object, stored object and patch.
+fn play(
+    world: &World,
+    writes: Vec<(&str, bool, Value)>,
+    mut check: impl FnMut(&str, &Value, Option<&Value>, Value),
+) -> Option<Value> {
+    let mut stored: Option<Value> = None;
+    for (user, builds_on, metadata) in writes {
+        let object = merged(
+            stored.as_ref().filter(|_| builds_on).unwrap_or(&secret(json!({"namespace": "team", "name": "x"}))),
+            metadata,
+        );
+        if annotation_bytes(&object) <= names::MAX_ANNOTATION_BYTES {
+            let operations = operations(world, user, &object, stored.as_ref());
+            check(user, &object, stored.as_ref(), operations.clone());
+            stored = Some(apply(&object, operations));
+        }
+    }
+    stored
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, max_shrink_iters: 200, ..Config::default() })]
+
+    #[test]
+    fn every_patch_applies_leaves_valid_metadata_and_needs_no_second((specs, source) in any_world(&["private", "debug"]), writes in vec(any_write(), 1..4)) {
+        let world = world(&specs, &[source]);
+        let stored = play(&world, writes, |user, object, old, first| {
+            let patched = apply(object, first);
+            let entries = |field: &str| patched["metadata"][field].as_object().cloned().unwrap_or_default();
+            assert!(entries("labels").iter().all(|(key, value)| names::is_key(key) && names::is_label_value(value.as_str().unwrap())));
+            assert!(entries("annotations").keys().all(|key| names::is_key(key)));
+            assert!(annotation_bytes(&patched) <= names::MAX_ANNOTATION_BYTES);
+            assert_eq!(ours(&patched, LAST_APPLIED).map(str::len), ours(object, LAST_APPLIED).map(str::len));
+            assert_eq!(operations(&world, user, &patched, old), json!([]));
+            let relabelled = merged(&patched, json!({"metadata": {"labels": {"by-another-webhook.kubernetes.io/x": "1"}}}));
+            assert_eq!(operations(&world, user, &relabelled, old), json!([]));
+        });
+        if let Some(stored) = stored {
+            let repaired = repair(&world, &stored);
+            prop_assert!(repair(&world, &repaired) == repaired);
+        }
+    }
+
+    #[test]
+    fn a_private_patch_names_no_source((specs, source) in any_world(&["private"]), writes in vec(any_write(), 1..4)) {
+        let named = |object: &Value| merged(object, json!({"metadata": {"name": "source-called"}}));
+        let writes = writes.into_iter().map(|(user, builds_on, metadata)| (user, builds_on, named(&metadata))).collect();
+        play(&world(&specs, &[named(&source)]), writes, |_, _, _, operations| {
+            let text = operations.to_string();
+            assert!(["source-space", "source-called", "source-id"].iter().all(|word| !text.contains(word)), "{text}");
+        });
+    }
+
+    #[test]
+    fn a_tenant_cannot_change_the_record((specs, source) in any_world(&["private", "debug"]), writes in vec(any_write(), 1..4)) {
+        play(&world(&specs, &[source]), writes, |user, object, old, operations| {
+            let patched = apply(object, operations);
+            if user != AGENT && annotation_bytes(object) < 200_000 {
+                for key in names::ANNOTATIONS {
+                    assert_eq!(ours(&patched, key), old.and_then(|old| ours(old, key)));
+                }
+            }
+        });
+    }
+}

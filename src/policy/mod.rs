@@ -111,6 +111,12 @@ pub struct Reference {
     pub name_path: Path,
 }
 
+impl Reference {
+    fn extract(&self) -> Extract {
+        Extract { path: self.name_path.clone(), is_template: false }
+    }
+}
+
 /// A policy with its defaults filled in and its kinds resolved. One with `problems` is compiled as
 /// far as it goes and stays dormant, so that its finalizers can still be released.
 #[derive(Clone, Debug, Default)]
@@ -231,8 +237,7 @@ impl Policy {
                 }
             }
         }
-        let name = |reference: &Reference| Extract { path: reference.name_path.clone(), is_template: false };
-        extracts.extend(self.references().iter().map(|reference| (reference.from.as_str(), name(reference))));
+        extracts.extend(self.references().iter().map(|reference| (reference.from.as_str(), reference.extract())));
         extracts
     }
 }
@@ -241,6 +246,14 @@ impl Policy {
 pub fn retention<'a>(policies: impl IntoIterator<Item = &'a Policy>) -> BTreeMap<Resource, Retention> {
     let mut all = BTreeMap::<Resource, Retention>::new();
     for policy in policies {
+        if !policy.problems.is_empty() {
+            // All that it still does is release finalizers.
+            for reference in policy.references() {
+                all.entry(reference.to.clone()).or_default();
+                all.entry(reference.from.clone()).or_default().extracts.push(reference.extract());
+            }
+            continue;
+        }
         for need in policy.needs() {
             all.entry(need.resource).or_default();
         }

@@ -141,7 +141,11 @@ async fn admit(shared: &Shared, body: Body) -> Result<Vec<u8>, Refusal> {
     let request = match Request::decode(&bytes) {
         Ok(request) => request,
         Err(Undecodable { uid: Some(uid), error }) => {
-            tracing::warn!(?uid, cause = ?error.to_string(), "admitting a review that cannot be understood");
+            tracing::warn!(
+                uid = uid.as_str(),
+                cause = error.to_string(),
+                "admitting a review that cannot be understood"
+            );
             shared.metrics.count_admission("", "undecodable");
             return Ok(respond(&uid, None));
         }
@@ -170,9 +174,9 @@ async fn admit(shared: &Shared, body: Body) -> Result<Vec<u8>, Refusal> {
     let response = respond(&request.uid, object.map(|object| (object, &verdict)));
     let outcome = shared.metrics.count_verdict(&request, &verdict, started.elapsed());
     tracing::debug!(
-        uid = ?request.uid,
-        user = ?request.user.username,
-        object = object.map(|object| tracing::field::debug(object.address(&request.kind().resource).to_string())),
+        uid = request.uid.as_str(),
+        user = request.user.username.as_str(),
+        object = object.map(|object| object.address(&request.kind().resource).to_string()),
         outcome,
         "admitted",
     );

@@ -97,17 +97,17 @@ impl Queue {
         let delay = match &outcome {
             Outcome::Failed(cause) => {
                 if repeats == REPORTED_REPEATS {
-                    tracing::warn!(?object, ?cause, "cannot repair; backing off");
+                    tracing::warn!(object, cause, "cannot repair; backing off");
                 }
                 (delay / 2).min(MAX_FAILURE_DELAY)
             }
             Outcome::Written if repeats >= REPORTED_REPEATS => {
-                tracing::warn!(?object, repeats, "someone keeps changing this back; backing off");
+                tracing::warn!(object, repeats, "someone keeps changing this back; backing off");
                 delay.min(MAX_CONTEST_DELAY)
             }
             Outcome::Written | Outcome::Overtaken => Duration::ZERO,
         };
-        tracing::debug!(?object, outcome = outcome.as_str(), "repair");
+        tracing::debug!(object, outcome = outcome.as_str(), "repair");
         let superseded = (!matches!(outcome, Outcome::Failed(_))).then_some(step.version);
         self.attempts
             .insert(address.clone(), Attempt { goal: step.goal, repeats, not_before: now + delay, superseded });
