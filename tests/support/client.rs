@@ -1,0 +1,165 @@
+//! A small blocking Kubernetes client. Objects are JSON values, and each stands for its own address.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+use ureq::tls::{Certificate, RootCerts, TlsConfig};
+
+use super::{eventually, until};
+
+pub fn agent(authority_pem: &[u8]) -> ureq::Agent {
+    let roots = RootCerts::new_with_certs(&[Certificate::from_pem(authority_pem).unwrap()]);
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build();
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).tls_config(tls);
+    config.max_idle_connections_per_host(16).timeout_global(Some(Duration::from_secs(60))).build().into()
+}
+
+fn collection_of(object: &Value) -> String {
+    let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let root = if api_version.contains('/') { "apis" } else { "api" };
+    let scope = object["metadata"]["namespace"].as_str().map(|ns| format!("/namespaces/{ns}")).unwrap_or_default();
+    format!(
+        "/{root}/{api_version}{scope}/{}",
+        kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies"))
+    )
+}
+
+pub fn url_of(object: &Value) -> String {
+    format!("{}/{}", collection_of(object), object["metadata"]["name"].as_str().unwrap())
+}
+
+#[derive(Clone)]
+pub struct Client {
+    pub(super) agent: ureq::Agent,
+    pub(super) base: String,
+    pub(super) token: String,
+    pub(super) user: Option<String>,
+}
+
+impl Client {
+    /// Writes as this user, whom RBAC lets do anything.
+    pub fn named(&self, user: &str) -> Self {
+        Self { user: Some(user.into()), ..self.clone() }
+    }
+
+    /// As `named`, for `namespace/name`.
+    pub fn account(&self, account: &str) -> Self {
+        self.named(&format!("system:serviceaccount:{}", account.replace('/', ":")))
+    }
+
+    /// The status is 0 if there was no answer.
+    pub fn call(&self, method: &str, path: &str, content_type: &str, body: &Value) -> (u16, Value) {
+        let mut request = http::Request::builder().method(method).uri(format!("{}{path}", self.base));
+        request =
+            request.header("Authorization", format!("Bearer {}", self.token)).header("Content-Type", content_type);
+        if let Some(user) = &self.user {
+            request = request.header("Impersonate-User", user).header("Impersonate-Group", "system:masters");
+        }
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        match self.agent.run(request.body(body).unwrap()) {
+            Ok(mut response) => {
+                let text = response.body_mut().with_config().limit(1 << 30).read_to_string().unwrap_or_default();
+                (response.status().as_u16(), serde_json::from_str(&text).unwrap_or(Value::String(text)))
+            }
+            Err(error) => (0, error.to_string().into()),
+        }
+    }
+
+    #[track_caller]
+    pub fn expect(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Value {
+        let (status, answer) = self.call(method, path, content_type, body);
+        assert!((200..300).contains(&status), "{method} {path}: {status} {answer}");
+        answer
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: &str) -> Value {
+        self.expect("GET", path, "application/json", &Value::Null)
+    }
+
+    #[track_caller]
+    pub fn list(&self, path: &str) -> Vec<Value> {
+        let list = self.read(path);
+        let kind = list["kind"].as_str().unwrap().strip_suffix("List").unwrap();
+        let typed = |item: &Value| super::merged(item, json!({"apiVersion": list["apiVersion"], "kind": kind}));
+        list["items"].as_array().unwrap().iter().map(typed).collect()
+    }
+
+    #[track_caller]
+    pub fn find(&self, object: &Value) -> Option<Value> {
+        let (status, answer) = self.call("GET", &url_of(object), "application/json", &Value::Null);
+        assert!(status == 200 || status == 404, "GET {}: {status} {answer}", url_of(object));
+        (status == 200).then_some(answer)
+    }
+
+    #[track_caller]
+    pub fn get(&self, object: &Value) -> Value {
+        self.read(&url_of(object))
+    }
+
+    pub fn try_create(&self, object: &Value) -> (u16, Value) {
+        self.call("POST", &collection_of(object), "application/json", object)
+    }
+
+    #[track_caller]
+    pub fn create(&self, object: &Value) -> Value {
+        self.expect("POST", &collection_of(object), "application/json", object)
+    }
+
+    #[track_caller]
+    pub fn dry_run(&self, object: &Value) -> Value {
+        self.expect("POST", &format!("{}?dryRun=All", collection_of(object)), "application/json", object)
+    }
+
+    #[track_caller]
+    pub fn replace(&self, object: &Value) -> Value {
+        self.expect("PUT", &url_of(object), "application/json", object)
+    }
+
+    pub fn try_patch(&self, object: &Value, patch: Value) -> (u16, Value) {
+        self.call("PATCH", &url_of(object), "application/merge-patch+json", &patch)
+    }
+
+    #[track_caller]
+    pub fn patch(&self, object: &Value, patch: Value) -> Value {
+        self.expect("PATCH", &url_of(object), "application/merge-patch+json", &patch)
+    }
+
+    /// Server-side apply.
+    #[track_caller]
+    pub fn apply(&self, manager: &str, object: &Value) -> Value {
+        self.expect(
+            "PATCH",
+            &format!("{}?fieldManager={manager}", url_of(object)),
+            "application/apply-patch+yaml",
+            object,
+        )
+    }
+
+    #[track_caller]
+    pub fn delete(&self, object: &Value) {
+        self.delete_with(object, "Background");
+    }
+
+    #[track_caller]
+    pub fn delete_with(&self, object: &Value, propagation: &str) {
+        self.expect("DELETE", &url_of(object), "application/json", &json!({"propagationPolicy": propagation}));
+    }
+
+    /// The object, once it is as described.
+    #[track_caller]
+    pub fn when(&self, object: &Value, what: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        eventually(&format!("{}: {what}", url_of(object)), || {
+            match self.call("GET", &url_of(object), "", &Value::Null) {
+                (200, now) if holds(&now) => Ok(now),
+                (_, now) => Err(super::merged(&now, json!({"metadata": {"managedFields": null}}))),
+            }
+        })
+    }
+
+    #[track_caller]
+    pub fn when_gone(&self, object: &Value) {
+        until(&format!("{} to go", url_of(object)), || self.find(object).is_none());
+    }
+}

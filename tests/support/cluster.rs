@@ -1,0 +1,258 @@
+//! etcd, kube-apiserver and, on request, kube-controller-manager. There are no nodes, so Pods exist
+//! but never run. Service addresses are on loopback, so the API server dials nothing else.
+
+use std::{
+    fs,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::{Condvar, Mutex},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{BINARY, Client, Process, Ran, agent, isolated, loopback, merged, namespace, policy, ready, tool, until};
+
+/// Each control plane takes about half a gigabyte, however many cores the test runner sees.
+static FREE_SLOTS: (Mutex<usize>, Condvar) = (Mutex::new(4), Condvar::new());
+
+struct Slot;
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        *FREE_SLOTS.0.lock().unwrap() += 1;
+        FREE_SLOTS.1.notify_one();
+    }
+}
+
+pub struct Cluster {
+    pub admin: Client,
+    ip: Ipv4Addr,
+    flags: Vec<String>,
+    controllers: Option<Process>,
+    apiserver: Option<Process>,
+    _etcd: Process,
+    dir: TempDir,
+    _slot: Slot,
+}
+
+impl Cluster {
+    /// With our CRD and an audit log.
+    pub fn start() -> Self {
+        let cluster = Self::bare(&["--audit-log-path=audit.log", "--audit-policy-file=audit.json"]);
+        cluster.install_crd();
+        cluster
+    }
+
+    pub fn bare(flags: &[&str]) -> Self {
+        *FREE_SLOTS.1.wait_while(FREE_SLOTS.0.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
+        let (slot, ip, dir) = (Slot, loopback(), TempDir::new().unwrap());
+        let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();
+        let identity = rcgen::generate_simple_self_signed([ip.to_string()]).unwrap();
+        write("tls.crt", &identity.cert.pem());
+        write("tls.key", &identity.signing_key.serialize_pem());
+        write(
+            "tokens.csv",
+            "admin,admin,admin,system:masters\nprovenance,provenance,provenance,system:masters\ntenant,tenant,tenant\n",
+        );
+        let rules = json!([{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]);
+        write("audit.json", &json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}).to_string());
+
+        let (clients, peers) = (format!("http://{ip}:12379"), format!("http://{ip}:12380"));
+        let mut etcd = isolated(tool("etcd"), dir.path());
+        etcd.args([
+            "--data-dir=etcd",
+            "--unsafe-no-fsync",
+            "--quota-backend-bytes=8000000000",
+            &format!("--initial-cluster=default={peers}"),
+        ]);
+        etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
+        etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
+        let etcd = Process::spawn(&mut etcd, &dir.path().join("etcd.log"));
+
+        let admin = Client {
+            agent: agent(identity.cert.pem().as_bytes()),
+            base: format!("https://{ip}:16443"),
+            token: "admin".into(),
+            user: None,
+        };
+        let flags = flags.iter().map(ToString::to_string).collect();
+        let mut cluster = Self { admin, ip, flags, controllers: None, apiserver: None, _etcd: etcd, dir, _slot: slot };
+        cluster.start_apiserver();
+        cluster
+    }
+
+    pub fn install_crd(&self) {
+        self.define(&serde_saphyr::from_str(&self.cli(&["crd"]).ok()).unwrap());
+    }
+
+    pub fn stop_apiserver(&mut self) {
+        self.apiserver = None;
+    }
+
+    pub fn start_apiserver(&mut self) {
+        let mut command = isolated(tool("kube-apiserver"), self.dir());
+        command.args([format!("--etcd-servers=http://{}:12379", self.ip), format!("--bind-address={}", self.ip)]);
+        command.args([
+            "--advertise-address=127.0.0.1",
+            "--secure-port=16443",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.96.0.0/16",
+            "--tls-cert-file=tls.crt",
+            "--tls-private-key-file=tls.key",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://localhost",
+            "--service-account-key-file=tls.crt",
+            "--service-account-signing-key-file=tls.key",
+            "--disable-admission-plugins=ServiceAccount",
+        ]);
+        let mut process = Process::spawn(command.args(&self.flags), &self.dir().join("apiserver.log"));
+        until("the API server", || {
+            assert!(
+                process.0.try_wait().unwrap().is_none(),
+                "{}",
+                fs::read_to_string(self.dir().join("apiserver.log")).unwrap()
+            );
+            self.admin.call("GET", "/readyz", "", &Value::Null).0 == 200
+        });
+        self.apiserver = Some(process);
+    }
+
+    /// Define custom resources first: the garbage collector looks for new kinds only twice a minute.
+    pub fn start_controllers(&mut self) {
+        let mut command = isolated(tool("kube-controller-manager"), self.dir());
+        command.arg("--kubeconfig").arg(self.kubeconfig("admin"));
+        command.args([
+            "--secure-port=0",
+            "--leader-elect=false",
+            "--use-service-account-credentials",
+            "--kube-api-qps=200",
+        ]);
+        command.arg("--controllers=namespace,garbagecollector,deployment,replicaset,statefulset,daemonset,job,cronjob,clusterrole-aggregation");
+        self.controllers = Some(Process::spawn(&mut command, &self.dir().join("controllers.log")));
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn address(&self) -> String {
+        format!("{}:16443", self.ip)
+    }
+
+    /// The tokens `admin` and `provenance` may do anything, and `tenant` nothing.
+    pub fn kubeconfig(&self, token: &str) -> PathBuf {
+        self.kubeconfig_via(token, &self.address())
+    }
+
+    pub fn kubeconfig_via(&self, token: &str, address: &str) -> PathBuf {
+        let server = json!({"server": format!("https://{address}"), "tls-server-name": self.ip, "certificate-authority": self.dir().join("tls.crt")});
+        let config = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": server}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        let (_, path) = tempfile::Builder::new().suffix(".kubeconfig").tempfile_in(self.dir()).unwrap().keep().unwrap();
+        fs::write(&path, config.to_string()).unwrap();
+        path
+    }
+
+    pub fn token_of(&self, namespace: &str, account: &str) -> String {
+        self.run("kubectl", &["create", "token", "-n", namespace, account]).ok().trim().into()
+    }
+
+    pub fn command(&self, program: &Path, token: &str) -> Command {
+        let mut command = isolated(program, self.dir());
+        command.env("KUBECONFIG", self.kubeconfig(token));
+        command
+    }
+
+    /// kubectl or helm, as the administrator.
+    pub fn run(&self, name: &str, args: &[&str]) -> Ran {
+        Ran::of(self.command(&tool(name), "admin").args(args))
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Ran {
+        self.cli_as("admin", args)
+    }
+
+    pub fn cli_as(&self, token: &str, args: &[&str]) -> Ran {
+        Ran::of(self.command(BINARY.as_ref(), token).args(args))
+    }
+
+    pub fn opt_in(&self, names: &[&str]) {
+        for name in names {
+            self.admin.apply(
+                "test",
+                &merged(&namespace(name), json!({"metadata": {"labels": {"kube-provenance.io/inject": "enabled"}}})),
+            );
+        }
+    }
+
+    pub fn namespaces(&self, names: &[&str]) {
+        names.iter().for_each(|name| drop(self.admin.create(&namespace(name))));
+    }
+
+    /// Gives the user `tenant` these rules, in one namespace or in all.
+    pub fn grant_tenant(&self, namespace: Option<&str>, rules: Value) {
+        let (kind, place) = namespace.map_or(("ClusterRole", "tenant".into()), |ns| ("Role", format!("{ns}/tenant")));
+        let rbac = |kind: &str, body| merged(&super::object("rbac.authorization.k8s.io/v1", kind, &place), body);
+        self.admin.create(&rbac(kind, json!({"rules": rules})));
+        let body =
+            json!({"roleRef": {"kind": kind, "name": "tenant"}, "subjects": [{"kind": "User", "name": "tenant"}]});
+        self.admin.create(&rbac(&format!("{kind}Binding"), body));
+        let scope = namespace.map_or("--all-namespaces".into(), |ns| format!("--namespace={ns}"));
+        until("RBAC", || self.run("kubectl", &["auth", "can-i", "list", "secrets", "--as=tenant", &scope]).code == 0);
+    }
+
+    /// Creates a CRD, and waits until discovery lists it.
+    pub fn define(&self, crd: &Value) {
+        self.admin.create(crd);
+        let (spec, plural) = (&crd["spec"], &crd["spec"]["names"]["plural"]);
+        let path =
+            format!("/apis/{}/{}", spec["group"].as_str().unwrap(), spec["versions"][0]["name"].as_str().unwrap());
+        until("a new kind", || {
+            let resources = self.admin.call("GET", &path, "", &Value::Null).1;
+            resources["resources"].as_array().is_some_and(|all| all.iter().any(|resource| resource["name"] == *plural))
+        });
+    }
+
+    /// Applies a policy, and waits until it is served.
+    #[track_caller]
+    pub fn serve(&self, name: &str, spec: Value) -> Value {
+        self.await_ready(&self.admin.apply("test", &policy(name, spec)))
+    }
+
+    #[track_caller]
+    pub fn await_ready(&self, policy: &Value) -> Value {
+        self.admin.when(policy, "ready", |policy| ready(policy)["status"] == "True")
+    }
+
+    pub fn audit_log(&self) -> Vec<Value> {
+        let log = fs::read_to_string(self.dir().join("audit.log")).unwrap();
+        log.lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    /// What a user has asked the API server so far, as `verb resource`.
+    pub fn calls_by(&self, user: &str) -> Vec<String> {
+        let events = self
+            .audit_log()
+            .into_iter()
+            .filter(|event| event["user"]["username"] == user && event["stage"] == "ResponseComplete");
+        events
+            .map(|e| format!("{} {}", e["verb"].as_str().unwrap(), e["objectRef"]["resource"].as_str().unwrap_or("-")))
+            .collect()
+    }
+
+    /// Lets time pass by a clock that a leader keeps, for a test that something does not happen.
+    pub fn await_lease_renewals(&self, count: usize) {
+        for _ in 0..count {
+            let lease = super::object("coordination.k8s.io/v1", "Lease", "kube-provenance/kube-provenance");
+            let before = self.admin.when(&lease, "created", |_| true);
+            self.admin.when(&lease, "renewed", |now| now["spec"]["renewTime"] != before["spec"]["renewTime"]);
+        }
+    }
+}

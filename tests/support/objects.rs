@@ -1,0 +1,149 @@
+//! Building objects, and reading them.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::repository;
+
+pub const REPLICATOR: &str = "kube-system/kubernetes-replicator";
+pub const REPLICATE_TO: &str = "replicator.v1.mittwald.de/replicate-to";
+pub const REPLICATE_FROM: &str = "replicator.v1.mittwald.de/replicate-from";
+pub const FROM_VERSION: &str = "replicator.v1.mittwald.de/replicated-from-version";
+
+/// By the rules of a JSON merge patch.
+pub fn merged(object: &Value, patch: Value) -> Value {
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+/// `place` is `namespace/name`, or a name alone.
+pub fn object(api_version: &str, kind: &str, place: &str) -> Value {
+    let metadata = place
+        .split_once('/')
+        .map_or(json!({"name": place}), |(namespace, name)| json!({"namespace": namespace, "name": name}));
+    json!({"apiVersion": api_version, "kind": kind, "metadata": metadata})
+}
+
+pub fn namespace(name: &str) -> Value {
+    object("v1", "Namespace", name)
+}
+
+pub fn secret(place: &str, metadata: Value) -> Value {
+    merged(&object("v1", "Secret", place), json!({"metadata": metadata, "data": {"password": "b25l"}}))
+}
+
+pub fn annotations(keys: Value) -> Value {
+    json!({"metadata": {"annotations": keys}})
+}
+
+pub fn labels(keys: Value) -> Value {
+    json!({"metadata": {"labels": keys}})
+}
+
+pub fn policy(name: &str, spec: Value) -> Value {
+    merged(&object("kube-provenance.io/v1alpha1", "ProvenancePolicy", name), json!({"spec": spec}))
+}
+
+pub fn replicator_spec(more: Value) -> Value {
+    merged(&json!({"profile": "kubernetes-replicator", "agent": {"serviceAccounts": [REPLICATOR]}}), more)
+}
+
+pub fn example(profile: &str) -> Value {
+    serde_saphyr::from_str(&fs::read_to_string(repository(&format!("examples/{profile}.yaml"))).unwrap()).unwrap()
+}
+
+pub fn recording(name: &str) -> Value {
+    serde_json::from_slice(&fs::read(repository(&format!("tests/fixtures/recordings/{name}.json"))).unwrap()).unwrap()
+}
+
+/// A kind that takes any fields.
+pub fn crd(api_version: &str, kind: &str, scope: &str) -> Value {
+    let ((group, version), plural) = (api_version.split_once('/').unwrap(), kind.to_lowercase() + "s");
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
+    let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions});
+    merged(
+        &object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("{plural}.{group}")),
+        json!({"spec": spec}),
+    )
+}
+
+pub fn owned_by(owner: &Value) -> Value {
+    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+    json!({"ownerReferences": [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true}]})
+}
+
+/// A source that the replicator would push to every `team-` namespace.
+pub fn pushing(place: &str) -> Value {
+    secret(place, json!({"annotations": {REPLICATE_TO: "team-.*"}}))
+}
+
+/// What the replicator writes for a push of this version of the source.
+pub fn pushed(source: &Value, namespace: &str) -> Value {
+    let from = &source["metadata"];
+    let markers = json!({FROM_VERSION: from["resourceVersion"]});
+    merged(
+        &merged(source, json!({"metadata": null})),
+        json!({"metadata": {"namespace": namespace, "name": from["name"], "labels": from["labels"], "annotations": markers}}),
+    )
+}
+
+pub fn annotation<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["annotations"][key].as_str()
+}
+
+pub fn label<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
+    object["metadata"]["labels"][key].as_str()
+}
+
+/// An annotation under our prefix.
+pub fn ours<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
+    annotation(object, &format!("kube-provenance.io/{name}"))
+}
+
+pub fn is_recorded(object: &Value) -> bool {
+    ours(object, "record").is_some()
+}
+
+/// Whether any key or finalizer has one of our names.
+pub fn has_marks(object: &Value) -> bool {
+    ["labels", "annotations", "finalizers"]
+        .iter()
+        .any(|field| object["metadata"][field].to_string().contains("kube-provenance.io/"))
+}
+
+/// As debug mode shows it: `witnessed Secret platform/registry`.
+pub fn origin(object: &Value) -> String {
+    let [evidence, kind, namespace, name] =
+        ["evidence", "source-kind", "source-namespace", "source-name"].map(|key| ours(object, key).unwrap_or("-"));
+    format!("{evidence} {kind} {namespace}/{name}")
+}
+
+/// The agents whose finalizers are on the object, sorted.
+pub fn holders(object: &Value) -> Vec<&str> {
+    let finalizers = object["metadata"]["finalizers"].as_array().into_iter().flatten();
+    let mut agents: Vec<_> =
+        finalizers.filter_map(|name| name.as_str()?.strip_prefix("agent.kube-provenance.io/")).collect();
+    agents.sort();
+    agents
+}
+
+pub fn version(object: &Value) -> &str {
+    object["metadata"]["resourceVersion"].as_str().unwrap()
+}
+
+pub fn uid(object: &Value) -> Option<&str> {
+    object["metadata"]["uid"].as_str()
+}
+
+/// The Ready condition, or null if there is none for this generation.
+pub fn ready(policy: &Value) -> &Value {
+    let condition = &policy["status"]["conditions"][0];
+    if condition["observedGeneration"] == policy["metadata"]["generation"] { condition } else { &Value::Null }
+}
+
+pub fn webhook_configuration() -> Value {
+    object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", "kube-provenance")
+}

@@ -1,0 +1,132 @@
+//! A running `kube-provenance serve`.
+
+use std::{
+    fs,
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use tempfile::TempDir;
+
+use super::{BINARY, Cluster, Process, isolated, loopback, until};
+
+pub struct Server {
+    pub ip: Ipv4Addr,
+    pub process: Option<Process>,
+    command: Command,
+    dir: TempDir,
+}
+
+impl Server {
+    /// Not started yet.
+    pub fn new(kubeconfig: Option<PathBuf>, args: &[&str]) -> Self {
+        let (ip, dir) = (loopback(), TempDir::new().unwrap());
+        let mut command = isolated(BINARY, dir.path());
+        command.args(["serve", &format!("--listen={ip}:18443")]).args(args);
+        command.env("KUBE_PROVENANCE_ADMIN_LISTEN", format!("{ip}:18080"));
+        command.envs([("KUBE_PROVENANCE_LEASE_DURATION", "4s"), ("KUBE_PROVENANCE_SHUTDOWN_DELAY", "0s")]);
+        command.envs(kubeconfig.map(|path| ("KUBECONFIG", path)));
+        Self { ip, process: None, command, dir }
+    }
+
+    pub fn standalone(args: &[&str]) -> Self {
+        Self::new(None, &[&["--standalone"], args].concat()).started()
+    }
+
+    /// Registers itself by URL, and may do anything.
+    pub fn beside(cluster: &Cluster, args: &[&str]) -> Self {
+        let mut server = Self::new(Some(cluster.kubeconfig("provenance")), args);
+        server.command.arg(format!("--webhook-url={}", server.url()));
+        server.started()
+    }
+
+    pub fn started(mut self) -> Self {
+        self.start();
+        self
+    }
+
+    pub fn spawn(&mut self) {
+        self.process = Some(Process::spawn(&mut self.command, &self.dir.path().join("log")));
+    }
+
+    pub fn start(&mut self) {
+        self.spawn();
+        self.await_ready();
+    }
+
+    pub fn await_ready(&mut self) {
+        until("the server to be ready", || {
+            assert!(self.process.as_mut().unwrap().0.try_wait().unwrap().is_none(), "the server exited");
+            self.admin("/readyz").0 == 200
+        });
+    }
+
+    /// kill -9.
+    pub fn kill(&mut self) {
+        self.process = None;
+    }
+
+    pub fn signal(&self, name: &str) {
+        self.process.as_ref().unwrap().signal(name);
+    }
+
+    pub fn await_clean_exit(&mut self) {
+        let mut process = self.process.take().unwrap();
+        until("the server to exit", || process.0.try_wait().unwrap().is_some());
+        assert!(process.0.wait().unwrap().success());
+    }
+
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    pub fn address(&self) -> String {
+        format!("{}:18443", self.ip)
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://{}/mutate", self.address())
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir().join("log")).unwrap_or_default()
+    }
+
+    /// The status is 0 if there was no answer.
+    pub fn admin(&self, path: &str) -> (u16, String) {
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+        match agent.get(format!("http://{}:18080{path}", self.ip)).call() {
+            Ok(mut response) => (response.status().as_u16(), response.body_mut().read_to_string().unwrap_or_default()),
+            Err(_) => (0, String::new()),
+        }
+    }
+
+    /// The sum of the series of this name whose labels contain the text.
+    pub fn metric(&self, name: &str, labels: &str) -> f64 {
+        let text = self.admin("/metrics").1;
+        let series = text.lines().filter_map(|line| line.strip_prefix("kube_provenance_")?.strip_prefix(name));
+        let series = series.filter(|rest| rest.starts_with(['{', ' ']) && rest.contains(labels));
+        series.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+    }
+
+    /// `VmRSS` is resident memory now, `VmHWM` at its peak.
+    pub fn memory_mib(&self, field: &str) -> f64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().0.id())).unwrap();
+        let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+        line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let log = self.log();
+            eprintln!(
+                "log of {}:\n{}",
+                self.ip,
+                log.lines().skip(log.lines().count().saturating_sub(40)).collect::<Vec<_>>().join("\n")
+            );
+        }
+    }
+}
