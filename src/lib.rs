@@ -4,6 +4,9 @@
 //! docs/architecture.md is the map of the modules.
 
 mod admission;
+#[cfg(feature = "bench")]
+#[doc(hidden)]
+pub mod bench;
 mod cli;
 mod cluster;
 mod controller;

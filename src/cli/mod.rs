@@ -83,8 +83,7 @@ enum Command {
 
 pub fn run() -> ExitCode {
     let Cli { command, globals } = Cli::parse();
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let outcome = runtime(threads).map_err(anyhow::Error::from).and_then(|runtime| {
+    let outcome = runtime().map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(dispatch(command, globals));
         // A list that is still being decoded would otherwise hold up the exit.
         runtime.shutdown_background();
@@ -96,10 +95,10 @@ pub fn run() -> ExitCode {
     })
 }
 
-fn runtime(threads: usize) -> std::io::Result<tokio::runtime::Runtime> {
-    match threads {
+pub fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    match std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS) {
         1 => tokio::runtime::Builder::new_current_thread().enable_all().build(),
-        _ => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
+        threads => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build(),
     }
 }
 

@@ -195,7 +195,7 @@ fn a_selector_does_not_see_our_keys() {
 fn a_replica_that_has_lost_its_history_keeps_source_evidence_and_keys() {
     let spec = replicator(json!({"mode": "debug", "propagate": {"labels": ["tier"]}}));
     let source = merged(&source(), json!({"metadata": {"labels": {"tier": "gold"}}}));
-    let stored = admit(&world(std::slice::from_ref(&spec), &[source.clone()]), AGENT, &copy(), None);
+    let stored = admit(&world(std::slice::from_ref(&spec), std::slice::from_ref(&source)), AGENT, &copy(), None);
     let decoy = merged(&source, json!({"metadata": {"namespace": "decoy", "uid": "other", "resourceVersion": "9"}}));
     let forgetful = world(&[spec], &[decoy]);
     assert_eq!(admit(&forgetful, AGENT, &copy(), Some(&stored)), stored);

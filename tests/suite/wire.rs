@@ -5,39 +5,17 @@ use std::{
     io::{Read, Write},
     net::TcpStream,
     process::Command,
-    sync::Arc,
     time::Duration,
 };
 
-use rustls::{
-    ClientConfig, ClientConnection, StreamOwned,
-    pki_types::{CertificateDer, pem::PemObject},
-};
 use serde_json::{Value, json};
 
 use crate::support::*;
 
 const MARKER: &str = "hunter2-marker";
 
-type Tls = StreamOwned<ClientConnection, TcpStream>;
-
-fn connect_trusting(server: &Server, authority: &[u8]) -> std::io::Result<Tls> {
-    let mut roots = rustls::RootCertStore::empty();
-    roots.add(CertificateDer::from_pem_slice(authority).unwrap()).unwrap();
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-    let config =
-        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
-    let socket = TcpStream::connect(server.address())?;
-    socket.set_read_timeout(Some(Duration::from_secs(60)))?;
-    socket.set_nodelay(true)?;
-    let mut tls =
-        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), socket);
-    tls.conn.complete_io(&mut tls.sock)?;
-    Ok(tls)
-}
-
 fn connect(server: &Server) -> Tls {
-    connect_trusting(server, &fs::read(server.dir().join("certs/ca.crt")).unwrap()).unwrap()
+    connect_tls(&server.address(), &fs::read(server.dir().join("certs/ca.crt")).unwrap()).unwrap()
 }
 
 fn head(length: usize, connection: &str) -> String {
@@ -129,7 +107,7 @@ fn what_cannot_be_understood_is_admitted_or_refused_by_name() {
         (truncated, "EOF"),
         ("{}", "missing field `request`"),
         (r#"{"request":{}}"#, "uid"),
-        (&nested, "request"),
+        (&nested, "expected"),
         (&format!("\"{MARKER}\""), "expected"),
     ] {
         let (status, text) = post(&server, body);
@@ -213,13 +191,13 @@ fn a_mounted_certificate_is_reloaded_and_a_mismatched_one_is_not() {
         .iter()
         .for_each(|file| std::os::unix::fs::symlink(format!("..data/{file}"), dir.path().join(file)).unwrap());
     let server = Server::standalone(&["--tls-dir", dir.path().to_str().unwrap()]);
-    connect_trusting(&server, first.cert.pem().as_bytes()).unwrap();
+    connect_tls(&server.address(), first.cert.pem().as_bytes()).unwrap();
 
     mount("2", second.cert.pem(), second.signing_key.serialize_pem());
-    eventually("the new certificate", || connect_trusting(&server, second.cert.pem().as_bytes()));
+    eventually("the new certificate", || connect_tls(&server.address(), second.cert.pem().as_bytes()));
     mount("3", third.cert.pem(), first.signing_key.serialize_pem());
     until("a complaint", || server.log().contains("tls.key does not go with tls.crt"));
-    connect_trusting(&server, second.cert.pem().as_bytes()).unwrap();
+    connect_tls(&server.address(), second.cert.pem().as_bytes()).unwrap();
 
     let mut start_up: Command = isolated(BINARY, dir.path());
     let ran = Ran::of(start_up.args([

@@ -1,13 +1,35 @@
 //! A small blocking Kubernetes client. Objects are JSON values, and each stands for its own address.
 
-use std::{sync::Arc, time::Duration};
+use std::{net::TcpStream, sync::Arc, time::Duration};
 
+use rustls::{
+    ClientConfig, ClientConnection, StreamOwned,
+    pki_types::{CertificateDer, pem::PemObject},
+};
 use serde_json::{Value, json};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::{eventually, until};
 
-pub fn agent(authority_pem: &[u8]) -> ureq::Agent {
+pub type Tls = StreamOwned<ClientConnection, TcpStream>;
+
+/// A bare connection, for speaking HTTP by hand. The certificate must be for `localhost`.
+pub fn connect_tls(address: &str, authority: &[u8]) -> std::io::Result<Tls> {
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(CertificateDer::from_pem_slice(authority).unwrap()).unwrap();
+    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    let config =
+        builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
+    let socket = TcpStream::connect(address)?;
+    socket.set_read_timeout(Some(Duration::from_secs(60)))?;
+    socket.set_nodelay(true)?;
+    let mut tls =
+        StreamOwned::new(ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(), socket);
+    tls.conn.complete_io(&mut tls.sock)?;
+    Ok(tls)
+}
+
+pub(super) fn agent(authority_pem: &[u8]) -> ureq::Agent {
     let roots = RootCerts::new_with_certs(&[Certificate::from_pem(authority_pem).unwrap()]);
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let tls = TlsConfig::builder().root_certs(roots).unversioned_rustls_crypto_provider(provider).build();

@@ -12,7 +12,9 @@ use std::{
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{BINARY, Client, Process, Ran, agent, isolated, loopback, merged, namespace, policy, ready, tool, until};
+use super::{
+    BINARY, Client, Process, Ran, client::agent, isolated, loopback, merged, namespace, policy, ready, tool, until,
+};
 
 /// Each control plane takes about half a gigabyte, however many cores the test runner sees.
 static FREE_SLOTS: (Mutex<usize>, Condvar) = (Mutex::new(4), Condvar::new());

@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use client::{Client, agent, url_of};
+pub use client::{Client, Tls, connect_tls, url_of};
 pub use cluster::Cluster;
 pub use objects::*;
 pub use proxy::Proxy;

@@ -77,6 +77,10 @@ impl Server {
         assert!(process.0.wait().unwrap().success());
     }
 
+    pub fn pid(&self) -> u32 {
+        self.process.as_ref().unwrap().0.id()
+    }
+
     pub fn dir(&self) -> &Path {
         self.dir.path()
     }
@@ -112,7 +116,7 @@ impl Server {
 
     /// `VmRSS` is resident memory now, `VmHWM` at its peak.
     pub fn memory_mib(&self, field: &str) -> f64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().0.id())).unwrap();
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
         let line = status.lines().find(|line| line.starts_with(field)).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
     }

@@ -1,0 +1,75 @@
+//! The parts that the benchmarks time on their own. This is not an interface: it exists only with
+//! the `bench` feature, and changes without notice.
+
+use std::{hint::black_box, net::SocketAddr, path::Path, sync::Arc};
+
+use axum::{Router, body::Body, routing::post};
+
+use crate::{
+    admission::{Request, Verdict, judge, respond},
+    decision::World,
+    files::{self, Files},
+    record::Subject,
+    server::{
+        Listener, Shared, routes,
+        tls::{Directory, Identity},
+    },
+};
+
+/// One review, with each stage's input at hand.
+pub struct Stages {
+    body: Vec<u8>,
+    world: World,
+    request: Request,
+    verdict: Verdict,
+}
+
+impl Stages {
+    pub fn new(policy: &str, objects: &str, body: Vec<u8>) -> anyhow::Result<Self> {
+        let objects = files::parse("objects", objects.into())?;
+        let world = Files::new(&objects, "default")?.world(&files::parse("policy", policy.into())?, "home")?;
+        let request = Request::decode(&body).map_err(|undecodable| undecodable.error)?;
+        let verdict = judge(&request, &world, None);
+        anyhow::ensure!(verdict.decision.agent.is_some(), "the review is no agent's write");
+        Ok(Self { body, world, request, verdict })
+    }
+
+    pub fn parse(&self) {
+        black_box(Request::decode(black_box(&self.body)).is_ok());
+    }
+
+    /// Sealing included.
+    pub fn decide(&self) {
+        black_box(judge(black_box(&self.request), &self.world, None));
+    }
+
+    pub fn seal(&self) {
+        let subject = self.request.objects().map(|(object, _)| (self.request.kind(), object));
+        black_box(subject.map(|(kind, object)| {
+            self.world.keys.seal(Subject { kind: &kind, object }, &self.verdict.decision.entries)
+        }));
+    }
+
+    pub fn respond(&self) {
+        black_box(respond(&self.request.uid, self.request.objects().map(|(object, _)| (object, &self.verdict))));
+    }
+}
+
+/// The server's own runtime, listener, TLS and body reader, with `answer` in place of all the rest.
+pub fn serve_floor(address: SocketAddr, tls_dir: &Path, answer: fn(&[u8]) -> Vec<u8>) -> anyhow::Result<()> {
+    let (shared, identity) = (Shared::new(World::new("home")), Arc::new(Identity::default()));
+    Directory::new(tls_dir, false).load(&identity, &shared)?;
+    let handler = async move |body: Body| {
+        routes::json(routes::read_body(body).await.map(|(bytes, _)| answer(&bytes)).unwrap_or_default())
+    };
+    let router = Router::new().route("/mutate", post(handler)).with_state(());
+    crate::cli::runtime()?.block_on(async {
+        tokio::spawn(Listener::bind(address)?.open(
+            Some(identity.acceptor()?),
+            router,
+            shared.phases.closing.clone(),
+        )?)
+        .await?;
+        Ok(())
+    })
+}
