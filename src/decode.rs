@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+const MOSTLY_READ_BYTES: usize = 16 << 10;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{}{message}", if field.is_empty() { String::new() } else { format!("{field}: ") })]
 pub struct Error {
@@ -42,7 +44,10 @@ pub fn from_value<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, Error> 
 
 /// Tracking the field costs time, so it is done only in a second pass over input that failed.
 pub fn from_slice<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
-    serde_json::from_slice(bytes).map_err(|error| {
+    // Checking UTF-8 once is cheaper than for each string, unless most of the input is to be skipped.
+    let text =
+        Some(bytes).filter(|bytes| bytes.len() <= MOSTLY_READ_BYTES).and_then(|bytes| str::from_utf8(bytes).ok());
+    text.map_or_else(|| serde_json::from_slice(bytes), serde_json::from_str).map_err(|error| {
         match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes)) {
             Err(tracked) => tracked.into(),
             Ok(_) => error.into(),

@@ -1,5 +1,6 @@
 //! The AdmissionReview on the wire, and JSON Patch.
 
+mod json;
 mod patch;
 mod response;
 mod review;

@@ -4,61 +4,44 @@
 //! is removed only if it is there, and a map that is absent, `null` or empty is written whole.
 
 use json_patch::jsonptr::Token;
-use serde::{Serialize, Serializer};
-use smol_str::SmolStr;
 
+use super::json::Json;
 use crate::{
     decision::Decision,
-    object::{Keys, Map, Object},
+    object::{Map, Object},
 };
 
-#[derive(Debug, Serialize)]
-pub struct Operation<'a> {
-    op: &'static str,
-    path: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    value: Option<Content<'a>>,
-}
-
-#[derive(Debug, Serialize)]
-#[serde(untagged)]
-enum Content<'a> {
-    Text(&'a str),
-    #[serde(serialize_with = "whole_map")]
-    Map(&'a Keys),
-    List(&'a [SmolStr]),
-}
-
-fn whole_map<S: Serializer>(keys: &&Keys, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(keys.iter())
-}
-
-impl<'a> Operation<'a> {
-    fn add(path: String, value: Content<'a>) -> Self {
-        Self { op: "add", path, value: Some(value) }
-    }
-
-    fn remove(path: String) -> Self {
-        Self { op: "remove", path, value: None }
-    }
-}
-
-pub fn patch<'a>(object: &Object, decision: &'a Decision) -> Vec<Operation<'a>> {
-    let mut operations = Vec::new();
+/// The operations, as a JSON array.
+pub fn patch(object: &Object, decision: &Decision) -> Vec<u8> {
+    let mut json = Json::with_capacity(1024);
+    json.raw("[");
     for (map, wanted) in decision.keys.iter().flat_map(|keys| Map::BOTH.map(|map| (map, &keys[map]))) {
         let actual = object.keys(map);
-        let path = |key: &str| ["/metadata/", map.field(), "/", Token::new(key).encoded()].concat();
         if actual.is_empty() && !wanted.is_empty() {
-            operations.push(Operation::add(["/metadata/", map.field()].concat(), Content::Map(wanted)));
+            let pairs = wanted.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+            begin(&mut json, "add", &[map.field()]).raw(r#","value":"#).map(pairs).raw("}");
             continue;
         }
-        operations.extend(actual.changes_to(wanted).map(|(key, value)| match value {
-            Some(value) => Operation::add(path(key), Content::Text(value)),
-            None => Operation::remove(path(key)),
-        }));
+        for (key, value) in actual.changes_to(wanted) {
+            let token = Token::new(key);
+            let path = [map.field(), "/", token.encoded()];
+            match value {
+                Some(value) => begin(&mut json, "add", &path).raw(r#","value":"#).string(value).raw("}"),
+                None => begin(&mut json, "remove", &path).raw("}"),
+            };
+        }
     }
     if let Some(finalizers) = &decision.finalizers {
-        operations.push(Operation::add("/metadata/finalizers".into(), Content::List(finalizers)));
+        begin(&mut json, "add", &["finalizers"]).raw(r#","value":["#);
+        for finalizer in finalizers {
+            json.comma().string(finalizer);
+        }
+        json.raw("]}");
     }
-    operations
+    json.raw("]");
+    json.0
+}
+
+fn begin<'a>(json: &'a mut Json, op: &'static str, path: &[&str]) -> &'a mut Json {
+    json.comma().raw(r#"{"op":""#).raw(op).raw(r#"","path":"/metadata/"#).escaped(path).raw("\"")
 }

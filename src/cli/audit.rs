@@ -38,7 +38,12 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let mut survey = Survey::open(&args.input, globals).await?;
     // With policies, they say what counts as a copy. Without, every copier that we know does.
-    let has_policies = !survey.world.policies.is_empty();
+    let invalid: Vec<_> =
+        survey.world.policies.iter().filter_map(|policy| Some((&policy.name, policy.problems.first()?))).collect();
+    invalid
+        .iter()
+        .for_each(|(name, problem)| terminal::note("warning", &format!("policy {name} is not ready: {problem}")));
+    let has_policies = survey.world.policies.len() > invalid.len();
     if has_policies {
         survey.fallback.clear();
     }
@@ -63,7 +68,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
         terminal::print(&summary(&links, &namespace))?;
     }
     survey.explain_limits(&links);
-    Ok(match links.iter().any(Link::needs_attention) {
+    Ok(match links.iter().any(Link::needs_attention) || !refusals.is_empty() {
         _ if has_policies && !refusals.is_empty() => FAILURE.into(),
         true => ATTENTION.into(),
         false => ExitCode::SUCCESS,

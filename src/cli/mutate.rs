@@ -1,6 +1,6 @@
 //! `mutate`: the webhook's answer, offline.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use anyhow::ensure;
 use console::style;
@@ -87,7 +87,13 @@ pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
     }
     terminal::print(&texts.join(if matches!(args.output, Output::Object) { "---\n" } else { "" }))?;
     if changed == 0 && matches!(args.output, Output::Diff) {
-        terminal::note("no changes", "no policy applies to this writer, kind and namespace, or the marks are in place");
+        let kinds: BTreeSet<_> =
+            world.policies.iter().flat_map(|policy| &policy.resources).map(|r| r.as_str()).collect();
+        let kinds = Vec::from_iter(kinds).join(", ");
+        terminal::note(
+            "no changes",
+            &format!("the marks are in place, or nothing here is an agent's copy of: {kinds}"),
+        );
     }
     Ok(())
 }
@@ -134,9 +140,13 @@ fn render(output: Output, request: &Request, verdict: &Verdict, body: &Value) ->
         }
         (Output::Object, _) if body.is_null() => None,
         (Output::Object, _) => {
-            let operations = object.map(|object| patch(object, &verdict.decision)).unwrap_or_default();
             let mut body = body.clone();
-            json_patch::patch(&mut body, &serde_json::from_value::<json_patch::Patch>(json!(operations))?)?;
+            if let Some(object) = object {
+                json_patch::patch(
+                    &mut body,
+                    &serde_json::from_slice::<json_patch::Patch>(&patch(object, &verdict.decision))?,
+                )?;
+            }
             Some(terminal::yaml(&body)?)
         }
         (Output::Diff, Some(object)) => diff(&request.kind(), object, verdict),

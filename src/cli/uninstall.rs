@@ -17,6 +17,7 @@ use crate::{
     decision::{World, Write, decide},
     object::{Kind, Map, Object, names},
     policy::crd,
+    record::KEY_SECRET,
 };
 
 const CONCURRENCY: usize = 8;
@@ -39,6 +40,9 @@ pub struct Args {
     /// Look only at the kinds that the server has marked, and not at all that discovery finds
     #[arg(long)]
     marked_kinds: bool,
+    /// Go on although the sealing key cannot be read. Keys that came from templates then stay for good
+    #[arg(long)]
+    without_key: bool,
 }
 
 struct Sweeper {
@@ -72,15 +76,17 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let policies = found(api.list_metadata(&Query::new(&crd::kind(), "")).await)?.unwrap_or_default();
     let is_registered = found(api.get_metadata(&registration::url()).await)?.is_some();
     let marked = sweeper.scan(&kinds).await?;
-    terminal::print(&describe(&policies, is_registered, &marked))?;
-    if let Some(cause) = keyless
-        .filter(|_| marked.iter().flat_map(|(_, objects)| objects).any(|o| o.annotations.contains(names::RECORD)))
-    {
+    let mut objects = marked.iter().flat_map(|(_, objects)| objects);
+    if let Some(cause) = keyless.filter(|_| objects.any(|object| object.annotations.contains(names::RECORD))) {
+        if !args.without_key {
+            ensure_key_is_lost(&api, &cause).await?;
+        }
         terminal::note(
             "warning",
-            &format!("{cause:#}, so keys that came from templates cannot be told from the objects' own, and will stay"),
+            &format!("{cause:#}, so keys that came from templates cannot be told apart, and will stay"),
         );
     }
+    terminal::print(&describe(&policies, is_registered, &marked))?;
     let has_work = !policies.is_empty() || is_registered || !marked.is_empty();
     if args.dry_run {
         return Ok(sweeper.report());
@@ -105,6 +111,17 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
         terminal::print(if has_work { "Done.\n" } else { "" })?;
     }
     Ok(sweeper.report())
+}
+
+/// Removing a record without its key loses the list of what else we added. That is harmless only if
+/// the key is nowhere to be had.
+async fn ensure_key_is_lost(api: &Api, cause: &anyhow::Error) -> anyhow::Result<()> {
+    let remedy = match api.list_metadata(&Query::new(&Kind::secret(), "").named(KEY_SECRET)).await.as_deref() {
+        Ok([]) => return Ok(()),
+        Ok([secret, ..]) => format!("If kube-provenance is installed in {0}, give -n {0}", secret.namespace),
+        Err(_) => "Run this as someone who may read it".into(),
+    };
+    anyhow::bail!("{cause:#}. {remedy}, or go on with --without-key")
 }
 
 fn describe(policies: &[Object], is_registered: bool, marked: &[(&Kind, Vec<Object>)]) -> String {

@@ -33,8 +33,12 @@ pub async fn run(cx: &Context, has_keys: &watch::Sender<bool>) {
     }
 }
 
+pub fn ring(secret: &serde_json::Value) -> anyhow::Result<KeyRing> {
+    Ok(KeyRing::from_secret(&decode::from_value::<Secret>(secret)?.data.unwrap_or_default())?)
+}
+
 fn load(cx: &Context, stored: &serde_json::Value, in_sync: bool) -> anyhow::Result<()> {
-    let mut ring = KeyRing::from_secret(&decode::from_value::<Secret>(stored)?.data.unwrap_or_default())?;
+    let mut ring = ring(stored)?;
     ring.is_current = in_sync;
     cx.shared.update(|world| world.keys = ring);
     Ok(())

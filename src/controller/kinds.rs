@@ -1,4 +1,4 @@
-//! The kinds that we have ever been about to mark. A kind is written down before its first mark,
+//! The kinds that may carry our marks. A kind is written down before its first mark,
 //! so that its finalizers are released even if its policy goes while no server runs.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -28,4 +28,8 @@ pub async fn remember(api: &Api, namespace: &str, resources: &BTreeSet<Resource>
         Err(error) if error.is(409) => api.patch(&url, &body).await.map(drop),
         other => other.map(drop),
     }
+}
+
+pub async fn forget(api: &Api, namespace: &str, resource: &str) -> Result<(), Error> {
+    api.patch(&item(&Kind::config_map(), namespace, CONFIG_MAP), &json!({"data": {resource: null}})).await.map(drop)
 }

@@ -18,7 +18,7 @@ use super::{
     watches::Watches,
 };
 use crate::{
-    cluster::{Error, watch::Mirror},
+    cluster::{Error, Query, watch::Mirror},
     decision::is_passed_through,
     index::{NAMESPACES, Retention},
     object::{Catalog, Kind, Resource},
@@ -29,6 +29,9 @@ const CALM_RECHECK: Duration = Duration::from_secs(30);
 const UNREADY_RECHECK: Duration = Duration::from_secs(8);
 /// How long a kind that no policy needs stays watched, for marks from a replica that lags.
 const LINGER: Duration = Duration::from_secs(60);
+
+/// How long a first list may keep failing before the server starts without it.
+const LOAD_PATIENCE: Duration = Duration::from_secs(60);
 
 /// What tells one version of a policy from another.
 pub type Revision = (String, i64);
@@ -59,14 +62,13 @@ struct Supervisor {
     remembering_failed: Option<Error>,
     /// Since when each remembered kind has been needed by no policy.
     unneeded: BTreeMap<Resource, Instant>,
-    /// Remembered kinds that were found free of marks.
-    retired: BTreeSet<Resource>,
 }
 
 pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, served: &watch::Sender<Option<Served>>) {
     let mut kinds = cx.api.mirror(cx.own(&Kind::config_map(), kinds::CONFIG_MAP));
     kinds.wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
-    let mut supervisor = Supervisor::default();
+    let mut supervisor =
+        Supervisor { remembered: kinds::from_config_map(kinds.borrow().only()), ..Supervisor::default() };
     let (news, mut complaints) = (supervisor.watches.news.clone(), Complaints::default());
     let (mut recheck_at, mut pause, mut review, mut has_news) = (Instant::now(), RETRY, false, false);
     loop {
@@ -84,7 +86,6 @@ pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, serve
                     .check::<(), _>("no policies", Err("install the CRD: kube-provenance crd | kubectl apply -f -"));
             }
             Some(stored) if is_edited || is_due || has_news => {
-                supervisor.remembered.extend(kinds::from_config_map(kinds.borrow_and_update().only()));
                 let is_checked = match is_edited || is_due {
                     true => complaints
                         .check("cannot check the policies", supervisor.check(cx, &stored, is_due, review).await)
@@ -116,7 +117,13 @@ pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, serve
         supervisor.watches.report(cx);
         has_news = tokio::select! {
             () = next(&mut policies) => false,
-            () = next(&mut kinds) => true,
+            () = next(&mut kinds) => {
+                let stored = kinds::from_config_map(kinds.borrow().only());
+                if stored != supervisor.remembered {
+                    (supervisor.remembered, recheck_at) = (stored, Instant::now());
+                }
+                false
+            }
             () = news.notified() => true,
             () = cx.doubt.notified() => {
                 (recheck_at, pause, review) = (recheck_at.min(Instant::now() + RETRY), RETRY, true);
@@ -138,7 +145,7 @@ impl Supervisor {
     /// compiled before stays in force.
     async fn check(&mut self, cx: &Context, stored: &[StoredPolicy], is_due: bool, review: bool) -> Result<(), Error> {
         cx.api.check_ready().await?;
-        let catalog = cx.api.discover().await?;
+        let catalog = self.discover(cx).await?;
         let compile = |policy: &StoredPolicy| policy::compile(&policy.metadata.name, &policy.spec, &catalog);
         let compiled: Vec<_> = stored.iter().map(compile).collect();
 
@@ -148,9 +155,13 @@ impl Supervisor {
             .filter(|p| p.problems.is_empty() && !p.observe)
             .flat_map(Policy::marked_resources)
             .collect();
-        let lingering = self.remembered.difference(&self.retired);
-        for kind in
-            needed.keys().chain(lingering).collect::<BTreeSet<_>>().into_iter().filter_map(|name| catalog.get(name))
+
+        for kind in needed
+            .keys()
+            .chain(&self.remembered)
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .filter_map(|name| catalog.get(name))
         {
             let known = self.access.rights(&kind.resource);
             let awaits_patch = to_patch.contains(&kind.resource) && known.is_some_and(|rights| !rights.patch);
@@ -166,27 +177,46 @@ impl Supervisor {
             self.remembering_failed = kinds::remember(&cx.api, &cx.options.namespace, &new).await.err();
             self.remembered.extend(new.into_iter().filter(|_| self.remembering_failed.is_none()));
         }
-        self.retire(cx, &needed);
+        self.retire(cx, &needed).await;
         (self.catalog, self.compiled) = (catalog, compiled);
         Ok(())
     }
 
-    fn retire(&mut self, cx: &Context, needed: &BTreeMap<Resource, Retention>) {
-        self.retired.retain(|resource| !needed.contains_key(resource));
-        self.unneeded.retain(|resource, _| !needed.contains_key(resource));
-        for resource in self.remembered.iter().filter(|resource| !needed.contains_key(*resource)) {
-            let has_lingered = self.unneeded.entry(resource.clone()).or_insert_with(Instant::now).elapsed() > LINGER;
+    /// A kind that we watch is gone only if a list says so too. Discovery alone can be behind, and
+    /// referrers that seem gone would release what they hold.
+    async fn discover(&self, cx: &Context) -> Result<Catalog, Error> {
+        let mut catalog = cx.api.discover().await?;
+        for kind in self.catalog.kinds.iter().filter(|kind| self.watches.health(&kind.resource).is_some()) {
+            if catalog.get(&kind.resource).is_none()
+                && !cx.api.probe(&Query::new(kind, "")).await.is_err_and(|e| e.is(404))
+            {
+                catalog.kinds.push(kind.clone());
+            }
+        }
+        Ok(catalog)
+    }
+
+    /// Forgets the kinds that no policy needs and that are free of marks.
+    async fn retire(&mut self, cx: &Context, needed: &BTreeMap<Resource, Retention>) {
+        self.unneeded.retain(|resource, _| !needed.contains_key(resource) && self.remembered.contains(resource));
+        let is_clean = |resource: &Resource| {
             let world = cx.shared.world();
-            let table = world.index.table(resource).filter(|table| has_lingered && table.in_sync);
-            if table.is_some_and(|table| table.objects().all(|o| !o.is_marked() || is_passed_through(&table.kind, o))) {
-                self.retired.insert(resource.clone());
+            let table = world.index.table(resource).filter(|table| table.in_sync);
+            table.is_some_and(|table| table.objects().all(|o| !o.is_marked() || is_passed_through(&table.kind, o)))
+        };
+        for resource in self.remembered.iter().filter(|resource| !needed.contains_key(*resource)) {
+            if self.unneeded.entry(resource.clone()).or_insert_with(Instant::now).elapsed() > LINGER
+                && is_clean(resource)
+            {
+                // If this fails, the kind stays watched until the next try.
+                kinds::forget(&cx.api, &cx.options.namespace, resource).await.ok();
             }
         }
     }
 
     fn serve(&mut self, cx: &Arc<Context>) -> Served {
         let mut retention = policy::retention(&self.compiled);
-        for resource in self.remembered.difference(&self.retired) {
+        for resource in &self.remembered {
             retention.entry(resource.clone()).or_default();
         }
         let can_watch = |resource: &Resource| {
@@ -207,7 +237,8 @@ impl Supervisor {
         let is_ready = |(name, (_, readiness))| (name, matches!(readiness, Readiness::Ready { .. }).into());
         cx.shared.metrics.policy_ready.replace(reports.clone().into_iter().map(is_ready));
 
-        let hooks = Hooks::new(&policies, &self.catalog, cx.shared.own_user.get().map_or("", String::as_str));
+        let hooks =
+            Hooks::new(&policies, &self.remembered, &self.catalog, cx.shared.own_user.get().map_or("", String::as_str));
         let wanted: Vec<_> =
             retention.into_iter().filter_map(|(name, keep)| Some((self.catalog.get(&name)?, keep))).collect();
         cx.shared.update(|world| {
@@ -230,12 +261,20 @@ impl Supervisor {
         };
         let Some(rights) = self.access.rights(&need.resource) else { return Supply::Pending };
         if !rights.read || (writes && !rights.patch) {
-            let verbs = if writes { "list, watch, patch" } else { "list, watch" };
+            let verbs = if writes { "get, list, watch, patch" } else { "list, watch" };
             return lacking("MissingPermission", missing_rule(kind.group(), kind.plural(), verbs));
         }
         if writes && !self.remembered.contains(&need.resource) {
-            let cause = self.remembering_failed.as_ref().map(ToString::to_string).unwrap_or_default();
-            return lacking("MissingPermission", format!("cannot write ConfigMap {}: {cause}", kinds::CONFIG_MAP));
+            match &self.remembering_failed {
+                Some(error) => {
+                    return lacking(
+                        "MissingPermission",
+                        format!("cannot write ConfigMap {}: {error}", kinds::CONFIG_MAP),
+                    );
+                }
+                None if !self.proven.contains(&key) => return Supply::Pending,
+                None => {}
+            }
         }
         let health = self.watches.health(&need.resource).unwrap_or_default();
         match health.error {
@@ -243,8 +282,15 @@ impl Supervisor {
                 self.proven.insert(key);
                 Supply::Met
             }
-            Some(error) => lacking("NotInSync", format!("cannot list {}: {error}", need.resource)),
-            None => Supply::Pending,
+            // A busy API server is no reason to start admitting without an index.
+            Some(error)
+                if error.is(403)
+                    || error.is(404)
+                    || health.down_since.is_some_and(|since| since.elapsed() > LOAD_PATIENCE) =>
+            {
+                lacking("NotInSync", format!("cannot list {}: {error}", need.resource))
+            }
+            _ => Supply::Pending,
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Health {
     /// Whether the table has ever been complete.
     pub has_loaded: bool,
     pub error: Option<Error>,
-    down_since: Option<Instant>,
+    pub down_since: Option<Instant>,
     /// Set under the world's lock, so that a replaced watch cannot write once more.
     is_replaced: bool,
 }

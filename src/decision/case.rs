@@ -100,7 +100,7 @@ impl<'a> Case<'a> {
         self.own.get_or_init(|| {
             let mut own = ByMap::build(|map| self.object.keys(map).clone());
             if self.incoming().unwrap_or(&self.stored).entries().is_empty() {
-                self.drop_inherited_debug_keys(&mut own.annotations);
+                self.inherited_debug_keys().for_each(|key| own.annotations.remove(key));
             }
             for claim in self.claims() {
                 if claim.value_in(&own[claim.map]).is_some() {
@@ -114,17 +114,12 @@ impl<'a> Case<'a> {
 
     /// A clone or a restored backup brings a profile's debug keys without a record that lists them.
     /// They are known by agreeing with the keys under our own prefix that came with them.
-    pub fn drop_inherited_debug_keys(&self, annotations: &mut Keys) {
-        let brought = &self.object.annotations;
-        if !brought.contains(names::SOURCE_NAME) {
-            return;
-        }
-        let built_in = profile::BUILT_IN.iter().map(|(_, profile)| profile);
-        let profiles = built_in.chain(self.world.policies.iter().map(|policy| &policy.profile));
-        for (key, twin) in profiles.flat_map(|profile| profile.debug_keys.twins()) {
-            if brought.get(key) == brought.get(twin) {
-                annotations.remove(key);
-            }
-        }
+    pub fn inherited_debug_keys(&self) -> impl Iterator<Item = &'a str> {
+        let (brought, policies) = (&self.object.annotations, &self.world.policies);
+        let profiles = brought.contains(names::SOURCE_NAME).then(|| {
+            profile::BUILT_IN.iter().map(|(_, profile)| profile).chain(policies.iter().map(|policy| &policy.profile))
+        });
+        let twins = profiles.into_iter().flatten().flat_map(|profile| profile.debug_keys.twins());
+        twins.filter(|(key, twin)| brought.get(key) == brought.get(twin)).map(|(key, _)| key)
     }
 }

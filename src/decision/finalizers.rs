@@ -59,10 +59,10 @@ pub fn holds(case: &Case<'_>, entries: &[Entry], plans: &[Plan<'_>]) -> Vec<Hold
         let is_agent = matches!(case.writer, Writer::User(user) if speaks_for(case, policy, user));
         // Only an active policy is known to have the access that releasing takes.
         let is_active = case.is_in_force(policy) && policy.standing(&case.kind.resource) == Standing::Active;
-        let adds = is_live && is_selected && is_active && (is_agent || case.is_repair());
+        let adds = is_live && is_selected && is_active && !is_quiet && (is_agent || case.is_repair());
 
         if let Some(entry) = entry().filter(|_| is_live && finalizers.copies) {
-            holds.push(Hold { agent: entry.agent.clone(), reason: Reason::Copy, adds: adds && !is_quiet });
+            holds.push(Hold { agent: entry.agent.clone(), reason: Reason::Copy, adds });
         }
         if let Some(theirs) = companion(case, policy, is_agent) {
             holds.push(Hold { agent: policy.agent.clone(), reason: Reason::Companion(theirs.into()), adds });

@@ -8,11 +8,12 @@ use super::{
     case::Case,
     family,
     locate::{self, Lead},
+    permit,
     plan::{Pace, Plan},
 };
 use crate::{
     object::{Keys, Map, Object, names},
-    policy::{ByMap, Policy},
+    policy::{ByMap, Policy, is_validated},
     record::{AddedKey, Digest, Entry, KeyOrigin, Source, Subject},
 };
 
@@ -47,8 +48,8 @@ pub fn reset(case: &Case<'_>, skips: &mut Vec<Skip>) -> Option<ByMap<Keys>> {
         return None;
     }
     let mut keys = ByMap::build(|map| case.object.keys(map).clone());
-    if case.old.is_none() {
-        case.drop_inherited_debug_keys(&mut keys.annotations);
+    for key in case.inherited_debug_keys().filter(|key| case.old_annotation(key) != case.object.annotations.get(key)) {
+        keys.annotations.remove(key);
     }
     Map::BOTH.into_iter().for_each(|map| keys[map].retain(|key, _| !names::is_ours(key)));
     let Some(old) = case.old else { return Some(keys) };
@@ -88,8 +89,9 @@ pub fn mark(case: &Case<'_>, plans: &[Plan<'_>], skips: &mut Vec<Skip>) -> Optio
         adding.flat_map(|(i, plan)| plan.policies.iter().map(move |&policy| (i, policy))).collect();
     applied.sort_by_key(|(_, policy)| &policy.name);
     applied.iter().for_each(|&(i, policy)| marks.remove(i, policy));
-    for (i, _) in plans.iter().enumerate().filter(|(_, plan)| plan.pace != Pace::Follow) {
-        marks.keep(i, |_| true);
+    for (i, plan) in plans.iter().enumerate().filter(|(_, plan)| plan.pace != Pace::Follow) {
+        // Debug keys name the source, so they are written afresh whenever a policy is there to do it.
+        marks.keep(i, |added| added.from != KeyOrigin::Debug || plan.policies.is_empty());
     }
     for &(i, policy) in &applied {
         marks.add_template(i, policy);
@@ -173,10 +175,11 @@ impl<'a> Marks<'a> {
 
     fn remove(&mut self, agent: usize, policy: &Policy) {
         for map in Map::BOTH.into_iter().filter(|&map| !policy.remove[map].is_empty()) {
-            // Repair did not see who brought a key, so it removes only what the source has too.
+            // What was there before this write, and is not the source's, is the object's own.
             let source = self.source_of(agent, policy);
             let is_brought = |key: &str, value: &SmolStr| {
-                !self.case.is_repair() || source.is_some_and(|s| s.keys(map).get(key) == Some(value))
+                self.case.old_keys(map).and_then(|old| old.get(key)) != Some(value)
+                    || source.map_or(!self.case.is_repair(), |source| source.keys(map).get(key) == Some(value))
             };
             // Removing it would change which policies match, and so the next decision.
             let is_selected_on = |key: &str| {
@@ -204,7 +207,15 @@ impl<'a> Marks<'a> {
         if policy.template_paths.is_empty() && Map::BOTH.iter().all(|&map| policy.propagate[map].is_empty()) {
             return;
         }
-        let source = self.source_of(agent, policy);
+        // A copy that its source has let go of learns nothing more from it.
+        let is_withdrawn = || {
+            self.plans[agent]
+                .entry
+                .source
+                .as_ref()
+                .is_some_and(|source| permit::is_withdrawn(self.case, policy, source))
+        };
+        let source = self.source_of(agent, policy).filter(|_| !(self.case.is_repair() && is_withdrawn()));
         let templates =
             source.and_then(|s| policy.template_paths.iter().map(|path| s.field(path)).collect::<Option<Vec<_>>>());
         let (Some(source), Some(templates)) = (source, templates) else {
@@ -237,7 +248,7 @@ impl<'a> Marks<'a> {
         }
         if TEMPLATE_OPENERS.iter().any(|opener| key.contains(opener) || value.contains(opener)) {
             self.skips.push(Skip::UnrenderedTemplate);
-        } else if names::is_ours(key) || policy.own_keys.matches(key) {
+        } else if names::is_ours(key) || policy.own_keys.matches(key) || is_validated(key) {
             self.skips.push(Skip::ReservedKey);
         } else if !names::is_key(key) || (map == Map::Labels && !names::is_label_value(value)) {
             self.skips.push(Skip::InvalidValue);
@@ -259,11 +270,17 @@ impl<'a> Marks<'a> {
 
     fn add_debug_keys(&mut self) {
         let plans = self.plans;
-        let shown = plans.iter().find(|plan| plan.entry.source.is_some()).or(plans.first());
+        let (index, object) = (&self.case.world.index, self.case.object);
+        let fits = |plan: &Plan<'_>| {
+            plan.policies.iter().any(|policy| locate::markers(index, policy, object) == Some(plan.entry.markers))
+        };
+        let shown = plans.iter().min_by_key(|plan| (plan.entry.source.is_none(), plans.len() > 1 && !fits(plan)));
         for (key, value) in shown.into_iter().flat_map(|plan| plain_keys(&plan.entry)) {
             self.keys.annotations.set(SmolStr::new_static(key), value.into());
         }
-        for (agent, plan) in plans.iter().enumerate().filter(|(_, plan)| plan.pace != Pace::Quiet) {
+        let mut writers: Vec<_> = plans.iter().enumerate().filter(|(_, plan)| plan.pace != Pace::Quiet).collect();
+        writers.sort_by_key(|(_, plan)| shown.is_none_or(|shown| shown.entry.agent != plan.entry.agent));
+        for (agent, plan) in writers {
             for (key, twin) in plan.policies.iter().flat_map(|policy| policy.profile.debug_keys.twins()) {
                 let Some((_, value)) = plain_keys(&plan.entry).find(|(plain, _)| *plain == twin) else { continue };
                 let is_listed = self.entries.iter().flat_map(|entry| &entry.keys).any(|added| added.key == key);

@@ -11,7 +11,7 @@ use crate::{
         Policy, WORKLOADS,
         profile::{Locator, Marker, Method},
     },
-    record::{Digest, Evidence, Source, Subject},
+    record::{Digest, Entry, Evidence, Source, Subject},
 };
 
 /// Also what ends a cycle.
@@ -47,13 +47,15 @@ pub fn fitting<'a>(policy: &'a Policy, object: &Object) -> impl Iterator<Item = 
 }
 
 /// A digest of all that the profile's locators would go by, if there is anything.
-pub fn markers(policy: &Policy, object: &Object) -> Option<Digest> {
+pub fn markers(index: &Index, policy: &Policy, object: &Object) -> Option<Digest> {
     let mut hash = None;
     for locator in fitting(policy, object) {
         let hash = hash.get_or_insert_with(Sha256::new);
         let owner = object.controller().filter(|_| locator.by == Method::Owner).map(|owner| owner.uid.as_str());
         let values = locator.pointers().filter_map(|marker| marker.raw(object)).map(SmolStr::as_str);
-        for value in values.chain(locator.resource.as_deref()).chain(owner) {
+        let request = locator.namespace_path.as_ref().and_then(|_| pointed_at(locator, object, index));
+        let requested = request.as_ref().map(|(namespace, _)| namespace.as_str());
+        for value in values.chain(locator.resource.as_deref()).chain(owner).chain(requested) {
             hash.update((value.len() as u32).to_be_bytes());
             hash.update(value);
         }
@@ -86,7 +88,13 @@ pub fn sight<'a>(case: &Case<'_>, policy: &'a Policy) -> Option<Sighting<'a>> {
             Some(version) => table.is_behind(&version),
             None => locator.by == Method::Reference && case.old.is_none(),
         };
-        note_if_early(case, table, fitting(policy, case.object).any(awaits));
+        let is_early = fitting(policy, case.object).any(awaits);
+        note_if_early(case, table, is_early);
+        // The true source may be one that the watch has yet to bring. By the time repair sees the
+        // copy, the same watch has brought all that came before it.
+        if is_early && !case.is_repair() && first.locator.version.is_some() {
+            return Some(first);
+        }
     }
     Some(sole_permitting(case, policy).unwrap_or(first))
 }
@@ -223,8 +231,9 @@ fn through_owners(case: &Case<'_>, policy: &Policy, locator: &Locator) -> Option
             let source = Source::of(kind, owner);
             return Some(match &locator.namespace_path {
                 Some(path) => imported(case, locator, owner, path).map_or(Lead::Missing, Lead::Stated),
-                None if depth == 0 || is_vouched_for(case, policy, child) => Lead::Stated(source),
-                None => Lead::Likely(source),
+                None if depth == 0 || is_vouched_for(case, policy, child, &source) => Lead::Stated(source),
+                None if permit::permits(case, locator, &source) => Lead::Likely(source),
+                None => Lead::Missing,
             });
         }
         child = Subject { kind, object: owner };
@@ -237,10 +246,14 @@ fn is_passage(policy: &Policy, locator: &Locator, table: &Table, owner: &Owner) 
 }
 
 /// Anyone can point a Deployment's owner reference at a source, and Kubernetes will then make its
-/// Pods. So they are witnessed only if the top of their chain was.
-fn is_vouched_for(case: &Case<'_>, policy: &Policy, top: Subject<'_>) -> bool {
-    !policy.covers(&top.kind.resource)
-        || case.world.keys.open(top).entries().iter().any(|entry| entry.evidence == Some(Evidence::Witnessed))
+/// Pods. So they are witnessed only if the top of their chain was. A policy that lists its kinds and
+/// leaves that one out has chosen to go by the references alone.
+fn is_vouched_for(case: &Case<'_>, policy: &Policy, top: Subject<'_>, source: &Source) -> bool {
+    let witnessed = |entry: &Entry| {
+        entry.evidence == Some(Evidence::Witnessed) && entry.source.as_ref().is_some_and(|s| s.uid == source.uid)
+    };
+    (!policy.has_default_resources && !policy.covers(&top.kind.resource))
+        || case.world.keys.open(top).entries().iter().any(witnessed)
 }
 
 /// The owner is the tenant's own request for an import, so it proves nothing unless the source's

@@ -5,12 +5,12 @@ use regex_lite::RegexBuilder;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::case::Case;
+use super::{case::Case, locate};
 use crate::{
     object::{Address, Object, Path, names},
     policy::{
-        Selector,
-        profile::{Locator, Marker, Permit},
+        Policy, Selector,
+        profile::{Locator, Marker, Method, Permit},
     },
     record::Source,
 };
@@ -28,6 +28,17 @@ pub fn permits(case: &Case<'_>, locator: &Locator, source: &Source) -> bool {
                 (permit.resource.is_some() || grantor.uid == source.uid) && grants(case, permit, grantor)
             })
         })
+}
+
+/// Whether the tool asks the source before it copies this kind.
+pub fn is_checked(case: &Case<'_>, locator: &Locator) -> bool {
+    !locator.permits.is_empty() && !locator.unchecked_for.iter().any(|resource| *resource == case.kind.resource)
+}
+
+/// Whether the tool would refuse to make this copy now.
+pub fn is_withdrawn(case: &Case<'_>, policy: &Policy, source: &Source) -> bool {
+    let mut locators = locate::fitting(policy, case.object).filter(|locator| locator.by != Method::Agent).peekable();
+    locators.peek().is_some() && locators.all(|locator| is_checked(case, locator) && !permits(case, locator, source))
 }
 
 fn grants(case: &Case<'_>, permit: &Permit, grantor: &Object) -> bool {

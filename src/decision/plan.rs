@@ -139,7 +139,7 @@ impl Origin {
 
 /// The origin of what the agent is writing, or `None` if that is no copy by this policy's profile.
 fn witness(case: &Case<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<Origin> {
-    let markers = locate::markers(policy, case.object);
+    let markers = locate::markers(&case.world.index, policy, case.object);
     let settled = earlier.filter(|entry| Some(entry.markers) == markers && entry.evidence.is_some());
     if let Some(entry) = settled.filter(|entry| entry.evidence == Some(Evidence::Witnessed)) {
         return Some(Origin::of(entry));
@@ -152,12 +152,19 @@ fn witness(case: &Case<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<
             None => (is_created && !locate::is_excluded(policy, case.object)).then(Origin::default),
         };
     };
-    // A tool that states versions also passes on markers that a tenant typed, as when it empties a stub.
-    let is_restated =
-        locator.version.is_some() && case.old.is_some_and(|old| locate::markers(policy, old) == Some(markers));
+    // Some tools pass on markers that a tenant typed: the replicator when it empties a stub, and
+    // api-syncagent when it puts its finalizer on a consumer's object.
+    let is_unchanged = case.old.is_some_and(|old| locate::markers(&case.world.index, policy, old) == Some(markers));
+    let is_restated = is_unchanged && locator.version.is_some();
+    let is_consumers = || {
+        policy.profile.finalizer.iter().any(|f| case.old.into_iter().chain([case.object]).any(|o| o.has_finalizer(f)))
+    };
     let origin = match lead {
         Lead::Stated(source) if !is_restated || permits(case, locator, &source) => {
             Origin::new(Evidence::Witnessed, markers, Some(source))
+        }
+        Lead::Remote(_) if is_unchanged && (earlier.is_some_and(|entry| entry.source.is_some()) || is_consumers()) => {
+            return earlier.map(Origin::of);
         }
         Lead::Remote(source) => Origin::new(Evidence::Witnessed, markers, Some(source)),
         Lead::Outside => Origin::new(Evidence::Witnessed, markers, None),
@@ -214,11 +221,8 @@ fn revisit<'a>(case: &Case<'a>, entry: &Entry) -> Option<Plan<'a>> {
     let listed: Vec<_> = entry.policies.iter().filter_map(|name| case.world.policy(name)).collect();
     // The policies that the agent's next write would meet, so that admission and repair agree.
     let is_same_agent = |policy: &Policy| {
-        let is_named = policy.agent == entry.agent;
-        let shares_writers = |other: &&Policy| {
-            policy.identities.cover(&other.identities) || (is_named && policy.identities.overlap(&other.identities))
-        };
-        (is_named && listed.is_empty()) || listed.iter().any(shares_writers)
+        (policy.agent == entry.agent && listed.is_empty())
+            || listed.iter().any(|other| policy.identities.cover(&other.identities))
     };
     let is_recorded_elsewhere = |policy: &Policy| case.stored.entries().iter().any(|other| lists(other, policy));
     let joins = |policy: &Policy| {
@@ -242,16 +246,24 @@ fn revisit<'a>(case: &Case<'a>, entry: &Entry) -> Option<Plan<'a>> {
     if policies.iter().all(|policy| !policy.backfill) && policies.iter().any(|policy| family::is_newest(case, policy)) {
         return Some(Plan { entry: entry.clone(), policies, pace: Pace::Quiet });
     }
-    let is_settled =
-        entry.evidence.is_some() && policies.iter().any(|p| locate::markers(p, case.object) == Some(entry.markers));
-    let found = policies.iter().filter(|_| !is_settled).find_map(|policy| infer(case, policy, Some(entry)));
+    // Markers that some entry already accounts for, perhaps another agent's, are no news.
+    let is_news = |policy: &Policy| {
+        let markers = locate::markers(&case.world.index, policy, case.object);
+        case.is_repair()
+            && !case.stored.entries().iter().any(|any| any.evidence.is_some() && Some(any.markers) == markers)
+    };
+    let is_settled = entry.evidence.is_some() && !policies.iter().all(|policy| is_news(policy));
+    let found = policies
+        .iter()
+        .filter(|policy| !is_settled && is_news(policy))
+        .find_map(|policy| infer(case, policy, Some(entry)));
     let entry = Entry { keys: entry.keys.clone(), ..found.unwrap_or_else(|| Origin::of(entry)).into_entry(&policies) };
     Some(Plan { entry, policies, pace: Pace::Follow })
 }
 
 /// An origin from markers that anyone may have typed.
 fn infer(case: &Case<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<Origin> {
-    let markers = locate::markers(policy, case.object)?;
+    let markers = locate::markers(&case.world.index, policy, case.object)?;
     let Sighting { locator, lead } = locate::sight(case, policy)?;
     let source = match lead {
         // The agent itself wrote these markers, before the index had the source.

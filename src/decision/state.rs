@@ -8,7 +8,7 @@ use super::{
     case::Case,
     is_passed_through,
     locate::{self, Lead, Sighting},
-    permit::permits,
+    permit::{is_checked, is_withdrawn, permits},
 };
 use crate::{
     object::{Kind, Object},
@@ -108,7 +108,8 @@ impl<'a> Examiner<'a> {
 
     fn recorded(&self, case: &Case<'_>, entry: &Entry) -> Finding<'a> {
         let listed = entry.policies.iter().find_map(|name| self.world.policy(name));
-        let policy = listed.or_else(|| self.profiles(case.kind).find(|p| locate::markers(p, case.object).is_some()));
+        let policy =
+            listed.or_else(|| self.profiles(case.kind).find(|p| locate::fitting(p, case.object).next().is_some()));
         let mut finding = Finding {
             agent: entry.agent.clone(),
             evidence: entry.evidence,
@@ -205,12 +206,10 @@ impl<'a> Examiner<'a> {
         let locators: Vec<_> =
             locate::fitting(policy, case.object).filter(|locator| locator.by != Method::Agent).collect();
         let now = Source { uid: found.uid.clone(), ..source.clone() };
-        let can_judge = |locator: &Locator| {
-            let mut grantors = locator.permits.iter().filter_map(|permit| permit.resource.as_deref());
-            is_checked(case, locator) && grantors.all(|resource| (self.covers)(resource, Some(&source.namespace)))
-        };
-        let knows_namespace = self.world.index.namespace_labels(&case.object.namespace).is_some();
-        if knows_namespace && !locators.is_empty() && locators.iter().all(|l| can_judge(l) && !permits(case, l, &now)) {
+        let mut grantors = locators.iter().flat_map(|l| &l.permits).filter_map(|permit| permit.resource.as_deref());
+        let can_judge = self.world.index.namespace_labels(&case.object.namespace).is_some()
+            && grantors.all(|resource| (self.covers)(resource, Some(&source.namespace)));
+        if can_judge && is_withdrawn(case, policy, &now) {
             finding.states.push(State::Untargeted);
         }
         let stated = locators.iter().find_map(|locator| Some((locator, locate::read(&locator.version, case.object)?)));
@@ -225,9 +224,4 @@ impl<'a> Examiner<'a> {
             None => {}
         }
     }
-}
-
-/// Whether the tool asks the source before it copies this kind.
-fn is_checked(case: &Case<'_>, locator: &Locator) -> bool {
-    !locator.permits.is_empty() && !locator.unchecked_for.iter().any(|resource| *resource == case.kind.resource)
 }

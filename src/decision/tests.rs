@@ -72,7 +72,7 @@ fn request(user: &str, object: &Value, old: Option<&Value>) -> Request {
 
 fn operations(world: &World, user: &str, object: &Value, old: Option<&Value>) -> Value {
     let request = request(user, object, old);
-    json!(patch(request.objects().unwrap().0, &judge(&request, world, None).decision))
+    serde_json::from_slice(&patch(request.objects().unwrap().0, &judge(&request, world, None).decision)).unwrap()
 }
 
 fn apply(object: &Value, operations: Value) -> Value {
@@ -87,7 +87,10 @@ fn admit(world: &World, user: &str, object: &Value, old: Option<&Value>) -> Valu
 
 fn repair(world: &World, stored: &Value) -> Value {
     let object = serde_json::from_value::<Envelope>(stored.clone()).unwrap().metadata;
-    apply(stored, json!(patch(&object, &decide(Write::repair(&Kind::secret(), &object), world))))
+    apply(
+        stored,
+        serde_json::from_slice(&patch(&object, &decide(Write::repair(&Kind::secret(), &object), world))).unwrap(),
+    )
 }
 
 fn ours<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
@@ -265,6 +268,79 @@ fn additions_are_shed_before_the_record_is() {
     assert_eq!(judge(&request(AGENT, &crowded, None), &world, None).decision.skips, [Skip::SizeLimit]);
 }
 
+#[test]
+fn nothing_is_inferred_while_the_watch_is_behind_the_stated_version() {
+    let mut world = world(&[replicator(json!({"mode": "debug"}))], &[source()]);
+    world.index.table_mut("secrets").unwrap().advance_to("7");
+    let ahead = merged(&copy(), json!({"metadata": {"annotations": {FROM_VERSION: "99"}}}));
+    assert!(judge(&request(AGENT, &ahead, None), &world, None).is_early());
+    let stored = admit(&world, AGENT, &ahead, None);
+    assert_eq!((ours(&stored, names::AGENT), ours(&stored, names::SOURCE_NAME)), (Some("p0"), None));
+
+    let newcomer = merged(&source(), json!({"metadata": {"namespace": "new", "resourceVersion": "99"}}));
+    let caught_up = self::world(&[replicator(json!({"mode": "debug"}))], &[source(), newcomer]);
+    assert_eq!(ours(&repair(&caught_up, &stored), names::SOURCE_NAMESPACE), Some("new"));
+}
+
+#[test]
+fn the_plain_keys_show_the_agent_that_wrote_last() {
+    let specs = [replicator(json!({"mode": "debug"})), replicator(json!({"agent": {"users": ["rival"]}}))];
+    let other = merged(&source(), json!({"metadata": {"namespace": "other", "uid": "2", "resourceVersion": "8"}}));
+    let world = world(&specs, &[source(), other]);
+    let first = admit(&world, AGENT, &copy(), None);
+    let second = admit(
+        &world,
+        "rival",
+        &merged(&first, json!({"metadata": {"annotations": {FROM_VERSION: "8"}}})),
+        Some(&first),
+    );
+    let shown = [names::AGENT, names::EVIDENCE, "replicator.v1.mittwald.de/replicated-from-namespace"]
+        .map(|key| ours(&second, key));
+    assert_eq!(shown, ["p1", "witnessed", "other"].map(Some));
+    assert_eq!(repair(&world, &second), second);
+}
+
+#[test]
+fn a_source_that_lets_go_tells_its_copy_nothing_more() {
+    let spec = replicator(json!({"propagate": {"labels": ["*"]}}));
+    let labelled = |more| merged(&merged(&source(), json!({"metadata": {"labels": {"a": "1"}}})), more);
+    let stored = admit(&world(std::slice::from_ref(&spec), &[labelled(json!({}))]), AGENT, &copy(), None);
+    let withdrawn = labelled(json!({"metadata": {"labels": {"b": "2"}, "annotations": null}}));
+    assert_eq!(repair(&world(&[spec], &[withdrawn]), &stored), stored);
+}
+
+#[test]
+fn remove_spares_what_the_copier_did_not_bring() {
+    let source = merged(&source(), json!({"metadata": {"labels": {"brought": "1", "own": "1"}}}));
+    let world = world(&[replicator(json!({"remove": {"labels": ["*"]}}))], &[source]);
+    let stub = merged(&copy(), json!({"metadata": {"labels": {"brought": "1", "own": "2"}}}));
+    let written = merged(&stub, json!({"metadata": {"labels": {"new": "3"}}}));
+    assert_eq!(admit(&world, AGENT, &written, Some(&stub))["metadata"]["labels"], json!({"own": "2"}));
+}
+
+#[test]
+fn an_annotation_that_the_api_server_checks_is_never_added() {
+    let cost = "controller.kubernetes.io/pod-deletion-cost";
+    let template = json!({"spec": {"template": {"metadata": {"annotations": {cost: "high"}}}}});
+    let owner = merged(
+        &json!({"apiVersion": "x.io/v1", "kind": "Db", "metadata": {"namespace": "team", "name": "d", "uid": "u"}}),
+        template,
+    );
+    let world = world(&[replicator(json!({"profile": "owner", "source": {"resource": "dbs.x.io"}}))], &[owner]);
+    let owners = json!([{"apiVersion": "x.io/v1", "kind": "Db", "name": "d", "uid": "u", "controller": true}]);
+    let child = merged(&copy(), json!({"metadata": {"ownerReferences": owners}}));
+    assert_eq!(judge(&request(AGENT, &child, None), &world, None).decision.skips, [Skip::ReservedKey]);
+}
+
+#[test]
+fn a_consumers_forged_remote_markers_are_not_witnessed() {
+    let world = world(&[replicator(json!({"profile": "api-syncagent"}))], &[]);
+    let markers = json!({"labels": {"syncagent.kcp.io/remote-object-cluster": "c"}, "annotations": {"syncagent.kcp.io/remote-object-name": "n"}});
+    let forged = merged(&copy(), json!({"metadata": markers}));
+    let held = merged(&forged, json!({"metadata": {"finalizers": ["syncagent.kcp.io/cleanup"]}}));
+    assert_eq!(admit(&world, AGENT, &held, Some(&forged)), held);
+}
+
 const KEYS: [&str; 6] = ["a", "b", "x.io/c", "x.io/d", "app.kubernetes.io/instance", "e_f.g"];
 const OUR_KEYS: [&str; 4] =
     [names::RECORD, names::AGENT, names::LATEST, "replicator.v1.mittwald.de/replicated-from-name"];
@@ -278,7 +354,7 @@ fn plain_keys() -> impl Strategy<Value = Value> {
 }
 
 fn any_annotations() -> impl Strategy<Value = Value> {
-    let values = ["1".into(), "~/\"\n".into(), "{{ x }}".into(), "x".repeat(130_500)];
+    let values = ["1".into(), "~/\"\n\\é{[".into(), "{{ x }}".into(), "x".repeat(130_500)];
     keys([&KEYS[..], &OUR_KEYS, &[LAST_APPLIED]].concat(), values.into())
 }
 

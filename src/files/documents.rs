@@ -106,6 +106,11 @@ impl Document {
         }
     }
 
+    /// The file and line of the List that this was an item of.
+    pub fn list(&self) -> Option<(&str, usize)> {
+        (!self.prefix.is_empty()).then_some((&self.file.name, self.line))
+    }
+
     pub fn type_meta(&self) -> Result<(&str, &str), Error> {
         let text = |field| {
             self.value[field].as_str().ok_or_else(|| self.error(field, "missing; this is not a Kubernetes object"))

@@ -3,6 +3,7 @@
 mod documents;
 
 use k8s_openapi::api::core::v1::Secret;
+use serde_json::Value;
 
 use crate::{
     decision::World,
@@ -13,26 +14,28 @@ use crate::{
 pub use documents::{Document, Error, parse, read};
 
 /// So that `deployments` means `deployments.apps` even if the files hold none.
-const WELL_KNOWN: [(&str, &str, bool); 19] = [
-    ("v1", "Namespace", false),
-    ("v1", "Node", false),
-    ("v1", "PersistentVolume", false),
-    ("v1", "Secret", true),
-    ("v1", "ConfigMap", true),
-    ("v1", "ServiceAccount", true),
-    ("v1", "Pod", true),
-    ("apps/v1", "Deployment", true),
-    ("apps/v1", "ReplicaSet", true),
-    ("apps/v1", "StatefulSet", true),
-    ("apps/v1", "DaemonSet", true),
-    ("batch/v1", "Job", true),
-    ("batch/v1", "CronJob", true),
-    ("networking.k8s.io/v1", "Ingress", true),
-    ("rbac.authorization.k8s.io/v1", "Role", true),
-    ("rbac.authorization.k8s.io/v1", "RoleBinding", true),
-    ("rbac.authorization.k8s.io/v1", "ClusterRole", false),
-    ("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", false),
-    ("trust.cert-manager.io/v1alpha1", "Bundle", false),
+const WELL_KNOWN: [(&str, &str, &str); 15] = [
+    ("v1", "Secret", ""),
+    ("v1", "ConfigMap", "cm"),
+    ("v1", "ServiceAccount", "sa"),
+    ("v1", "Service", "svc"),
+    ("v1", "PersistentVolumeClaim", "pvc"),
+    ("v1", "Pod", "po"),
+    ("apps/v1", "Deployment", "deploy"),
+    ("apps/v1", "ReplicaSet", "rs"),
+    ("apps/v1", "StatefulSet", "sts"),
+    ("apps/v1", "DaemonSet", "ds"),
+    ("batch/v1", "Job", ""),
+    ("batch/v1", "CronJob", "cj"),
+    ("networking.k8s.io/v1", "Ingress", "ing"),
+    ("rbac.authorization.k8s.io/v1", "Role", ""),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding", ""),
+];
+/// So that these are not put in the default namespace.
+const CLUSTER_SCOPED: [(&str, &str); 3] = [
+    ("v1", "Namespace"),
+    ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
+    ("trust.cert-manager.io/v1alpha1", "Bundle"),
 ];
 
 /// The objects of some files, and the kinds that they show.
@@ -45,8 +48,12 @@ impl<'a> Files<'a> {
     /// An object that names no namespace is in `default_namespace`, as it is to kubectl.
     pub fn new(documents: impl IntoIterator<Item = &'a Document>, default_namespace: &str) -> Result<Self, Error> {
         let documents: Vec<_> = documents.into_iter().collect();
+        let known = WELL_KNOWN.iter().map(|(api_version, kind, short)| Kind {
+            short_names: short.split_whitespace().map(Into::into).collect(),
+            ..Kind::guessed(api_version, kind, true)
+        });
         let known =
-            WELL_KNOWN.iter().map(|(api_version, kind, namespaced)| Kind::guessed(api_version, kind, *namespaced));
+            known.chain(CLUSTER_SCOPED.iter().map(|(api_version, kind)| Kind::guessed(api_version, kind, false)));
         let kinds =
             known.chain([crd::kind()]).chain(documents.iter().filter_map(|document| defined_kind(document))).collect();
         let mut catalog = Catalog { kinds, is_partial: true, ..Catalog::default() };
@@ -59,6 +66,9 @@ impl<'a> Files<'a> {
                 kind
             });
             let mut object = document.decode::<Envelope>()?.metadata;
+            if object.name.is_empty() && object.generate_name.is_empty() {
+                return Err(document.error("metadata.name", "missing"));
+            }
             if !kind.namespaced {
                 object.namespace = Default::default();
             } else if object.namespace.is_empty() {
@@ -81,11 +91,11 @@ impl<'a> Files<'a> {
             if api_version != crd::API_VERSION {
                 return Err(document.error("apiVersion", format!("expected {}", crd::API_VERSION)));
             }
-            let name = document.decode::<Envelope>()?.metadata.name;
+            let name = document.value["metadata"]["name"].as_str().unwrap_or_default();
             if name.is_empty() || policies.iter().any(|policy| policy.name == name) {
                 return Err(document.error("metadata.name", "each policy needs a name of its own"));
             }
-            let policy = policy::compile(&name, &document.value["spec"], &self.catalog);
+            let policy = policy::compile(name, &without_nulls(&document.value["spec"]), &self.catalog);
             if let Some(problem) = policy.problems.first() {
                 return Err(document.error(&problem.field, &problem.message));
             }
@@ -115,6 +125,8 @@ impl<'a> Files<'a> {
         for kind in needed.chain(self.objects.iter().map(|(kind, ..)| kind)) {
             let table = world.index.open_table(kind);
             table.in_sync = true;
+            // No watch will bring more.
+            table.advance_to(&u64::MAX.to_string());
             table.set_offer_keys(retention.get(&kind.resource).map_or(&[], |keep| &keep.offer_keys));
         }
         for (kind, object, document) in &self.objects {
@@ -130,6 +142,15 @@ impl<'a> Files<'a> {
         world.policies = policies;
         world.keys = self.keys(own_namespace)?.unwrap_or_else(KeyRing::public);
         Ok(world)
+    }
+}
+
+/// The API server prunes a field that is written with no value.
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Object(map) => map.iter().filter(|(_, v)| !v.is_null()).map(|(k, v)| (k, without_nulls(v))).collect(),
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        other => other.clone(),
     }
 }
 

@@ -12,6 +12,7 @@ use super::names;
 
 /// More than an object in etcd has room for, with its managed fields.
 const MAX_KEYS: usize = 131_072;
+const FEW_KEYS: usize = 16;
 
 /// The order of the variants is part of the record format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -42,7 +43,11 @@ impl Keys {
     }
 
     pub fn get(&self, key: &str) -> Option<&SmolStr> {
-        self.position(key).ok().map(|i| &self.0[i].1)
+        // Keys share long prefixes, and most differ in length, so among a few a scan is faster.
+        match self.0.len() {
+            ..=FEW_KEYS => self.iter().find(|(k, _)| k.as_str() == key).map(|(_, value)| value),
+            _ => self.position(key).ok().map(|i| &self.0[i].1),
+        }
     }
 
     pub fn contains(&self, key: &str) -> bool {

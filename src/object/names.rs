@@ -36,7 +36,13 @@ pub fn is_ours(key: &str) -> bool {
 
 /// Whether this annotation embeds the whole object, Secret data included.
 pub fn bears_data(key: &str) -> bool {
-    matches!(key, "kubectl.kubernetes.io/last-applied-configuration" | "kapp.k14s.io/original")
+    matches!(
+        key,
+        "kubectl.kubernetes.io/last-applied-configuration"
+            | "kapp.k14s.io/original"
+            | "objectset.rio.cattle.io/applied"
+            | "banzaicloud.com/last-applied"
+    )
 }
 
 pub fn finalizer(agent: &str) -> SmolStr {

@@ -5,7 +5,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{
     ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector, check_profile,
-    patterns::is_wild,
+    patterns::{is_validated, is_wild},
     profile::{self, Method, Profile},
     spec::{Agent, FinalizerSpec, KeyLists, Mode, Spec},
 };
@@ -218,6 +218,8 @@ impl Check<'_> {
             self.fail(field, format!("{key:?} is reserved for kube-provenance"));
         } else if !is_wild(key) && policy.own_keys.matches(key) {
             self.fail(field, format!("{key:?} belongs to the copier itself"));
+        } else if is_validated(key) {
+            self.fail(field, format!("the API server checks {key:?}, so changing it could fail a write"));
         } else if !is_wild(key) && !names::is_key(key) {
             self.fail(field, format!("{key:?} is not a valid key"));
         }

@@ -18,7 +18,7 @@ use crate::{
     object::{Extract, Keys, Path, Resource, bounded_list},
 };
 pub use compile::compile;
-pub use patterns::Patterns;
+pub use patterns::{Patterns, is_validated};
 use profile::{Locator, Method, Profile};
 pub use selector::Selector;
 pub use spec::ByMap;
@@ -204,7 +204,12 @@ impl Policy {
         let grants = locators.iter().flat_map(|l| &l.permits).filter_map(|permit| permit.resource.as_deref());
         let referrers = self.references().iter().map(|reference| reference.from.as_str());
         let descends = self.follows_workloads() && WORKLOAD_CHILDREN.iter().any(|child| self.covers(child));
-        let passages = WORKLOADS.iter().filter(|_| descends).map(|workload| workload.resource);
+        // A held object may own its referrers through workloads, and must then not wait for them.
+        let ascends = self
+            .references()
+            .iter()
+            .any(|r| r.from == "replicasets.apps" || WORKLOAD_CHILDREN.contains(&r.from.as_str()));
+        let passages = WORKLOADS.iter().filter(|_| descends || ascends).map(|workload| workload.resource);
 
         let marked = self.marked_resources().map(|resource| (resource.as_str(), Role::Marked));
         let read = owners.chain(grants).chain(referrers).map(|resource| (resource, Role::Read));

@@ -28,6 +28,26 @@ const OWNERSHIP_KEYS: [&str; 17] = [
     "pod-template-hash",
 ];
 
+/// Annotations whose values the API server checks, or holds immutable. Adding one can fail a write.
+const VALIDATED_KEYS: [&str; 11] = [
+    "container.apparmor.security.beta.kubernetes.io/*",
+    "*seccomp.security.alpha.kubernetes.io/*",
+    "controller.kubernetes.io/pod-deletion-cost",
+    "scheduler.alpha.kubernetes.io/tolerations",
+    "kubernetes.io/config.mirror",
+    "kubernetes.io/ingress.class",
+    "kubernetes.io/service-account.*",
+    "service.kubernetes.io/topology-*",
+    "service.beta.kubernetes.io/load-balancer-source-ranges",
+    "volume.beta.kubernetes.io/storage-class",
+    "deprecated.daemonset.template.generation",
+];
+
+pub fn is_validated(key: &str) -> bool {
+    static VALIDATED: LazyLock<Patterns> = LazyLock::new(|| Patterns::new(VALIDATED_KEYS));
+    VALIDATED.matches(key)
+}
+
 static PROTECTED: LazyLock<Patterns> = LazyLock::new(|| {
     let control_keys = profile::BUILT_IN.iter().flat_map(|(_, profile)| &profile.own_keys).map(String::as_str);
     Patterns::new(control_keys.chain(OWNERSHIP_KEYS))

@@ -1,12 +1,19 @@
 //! Sealing with AES-SIV (RFC 5297): the same record on the same object gives the same bytes, and
 //! on any other object unrelated ones.
 
+use std::sync::LazyLock;
+
 use aes_siv::{KeyInit, siv::Aes256Siv};
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use base64::{
+    Engine,
+    engine::{Simd, general_purpose::NO_PAD},
+};
 use smol_str::SmolStr;
 
 use super::{Entry, KeyRing};
 use crate::object::{Kind, Object, names};
+
+static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::url_safe(NO_PAD));
 
 const FORMAT: u32 = 1;
 /// Room for an entry's fixed fields with the longest names that Kubernetes allows.
@@ -61,7 +68,7 @@ impl KeyRing {
         text.extend(["v1.", &id, ".", flag]);
         Aes256Siv::new(key.into()).encrypt_in_place([subject.binding(&text, name)], &mut body).ok()?;
         text.push('.');
-        URL_SAFE_NO_PAD.encode_string(&body, &mut text);
+        text += &BASE64.encode(&body);
         Some(text.into())
     }
 
@@ -85,7 +92,7 @@ impl KeyRing {
         };
         let Some(key) = self.get(id) else { return Some(Opened::UnknownKey) };
         let header = text.strip_suffix(sealed)?.strip_suffix('.')?;
-        let mut body = URL_SAFE_NO_PAD.decode(sealed).ok()?;
+        let mut body = BASE64.decode(sealed).ok()?;
         Aes256Siv::new(key.into()).decrypt_in_place([subject.binding(header, name)], &mut body).ok()?;
         postcard::from_bytes(&body).ok().map(Opened::Entries)
     }

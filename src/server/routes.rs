@@ -136,7 +136,7 @@ async fn discard(mut body: Body) {
 }
 
 async fn admit(shared: &Shared, body: Body) -> Result<Vec<u8>, Refusal> {
-    let (bytes, _budget) = read_body(body).await?;
+    let (bytes, budget) = read_body(body).await?;
     let started = Instant::now();
     let request = match Request::decode(&bytes) {
         Ok(request) => request,
@@ -151,7 +151,7 @@ async fn admit(shared: &Shared, body: Body) -> Result<Vec<u8>, Refusal> {
         }
         Err(Undecodable { uid: None, error }) => return Err(Refusal::Malformed(error.to_string())),
     };
-    drop(bytes);
+    drop((bytes, budget));
 
     let own_user = shared.own_user.get().map(String::as_str);
     let consult = || catch_unwind(AssertUnwindSafe(|| judge(&request, &shared.world(), own_user))).ok();

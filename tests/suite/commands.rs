@@ -127,6 +127,9 @@ fn a_copy_in_each_state() {
         states(&Ran::with_input(isolated(BINARY, cluster.dir()).args(["audit", "-f", "-", "-o", "json"]), dump).json())
     };
     assert_eq!(audit_dump(&dump), all);
+    let of = |namespace| cluster.run("kubectl", &["get", "secrets", "-n", namespace, "-o", "yaml"]).ok();
+    assert_eq!(audit_dump(&[of("team-a"), of("team-out")].join("---\n"))["team-out/current"], "unmarked,unreadable");
+    Ran::with_input(isolated(BINARY, cluster.dir()).args(["audit", "-f", "-"]), "").fails_with("holds no object");
     let virgin = audit_dump(&dump.replace("kube-provenance", "something-else").replace("ProvenancePolicy", "Other"));
     assert_eq!(
         [&virgin["team-a/orphaned"], &virgin["team-a/edited"], &virgin["team-a/stale"]],

@@ -226,6 +226,13 @@ fn copiers_that_own_their_copies() {
     };
     stage.settles_with_new_data(&agent, Verb::Rebuild, &import("team-a/shared"), "witnessed Secret platform/shared");
     assert_eq!(origin(&agent.create(&import("team-b/shared"))), "- - -/-");
+    admin.create(&secret("team-b/moved", json!({})));
+    owner(carvel, "SecretExport", "team-b/moved", json!({"spec": {"toNamespace": "*"}}));
+    admin.create(&secret("platform/moved", json!({})));
+    owner(carvel, "SecretExport", "platform/moved", json!({"spec": {"toNamespace": "*"}}));
+    let moved = agent.create(&import("team-a/moved"));
+    admin.patch(&object(carvel, "SecretImport", "team-a/moved"), json!({"spec": {"fromNamespace": "team-b"}}));
+    admin.when(&moved, "the import's new source", |now| ours(now, "source-namespace") == Some("team-b"));
 
     let body = json!({"metadata": {"labels": {"renku.io/project": "p"}}, "spec": {"template": {"metadata": {"labels": {"app.kubernetes.io/name": "mine"}}}}});
     let (agent, session) =

@@ -144,6 +144,7 @@ fn there_is_a_way_out_without_the_server() {
     server.kill();
     admin.delete(&dying);
 
+    cluster.cli(&["uninstall", "--yes", "-n", "team-a"]).fails_with("give -n kube-provenance");
     let plan = cluster.cli(&["uninstall", "--dry-run"]).ok();
     assert!(plan.contains("delete ProvenancePolicy replicator") && plan.contains("1 waiting to be deleted"), "{plan}");
     assert_eq!(Ran::with_input(cluster.command(BINARY.as_ref(), "admin").arg("uninstall"), "n\n").code, 1);

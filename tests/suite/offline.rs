@@ -183,7 +183,7 @@ fn a_bad_file_is_named_with_its_line_and_field_and_never_quoted() {
         (format!("{secret}metadata: {{name: a}}\nstringData: {{a: \"hunter2}}\n"), "input.yaml:4"),
         (format!("{secret}metadata: {{name: a}}\nstringData:\n  a: *hunter2\n"), "input.yaml:5"),
         (format!("{secret}metadata: {{name: a}}\nstringData:\n  a: !hunter2\n  b: !!int hunter2\n"), "input.yaml:"),
-        ("kind: List\nitems:\n- {apiVersion: v1, kind: Secret, metadata: {}}\n- apiVersion: v1\n  kind: Secret\n  metadata:\n    labels: hunter2\n".into(), "input.yaml:7: items[1].metadata.labels"),
+        ("kind: List\nitems:\n- {apiVersion: v1, kind: Secret, metadata: {name: a}}\n- apiVersion: v1\n  kind: Secret\n  metadata:\n    labels: hunter2\n".into(), "input.yaml:7: items[1].metadata.labels"),
         ("hunter2".into(), "not a Kubernetes object"),
         ("[".repeat(100_000), "input.yaml"),
     ] {

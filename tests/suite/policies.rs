@@ -97,6 +97,17 @@ fn the_registration_is_kept_and_the_rest_left_alone() {
     );
     assert_eq!(after["namespaceSelector"]["matchExpressions"][2], term);
 
+    // A typo must not leave existing records unguarded, nor a deleted list of kinds stay deleted.
+    let kinds = object("v1", "ConfigMap", "kube-provenance/kube-provenance-kinds");
+    admin.delete(&kinds);
+    admin.when(&kinds, "written again", |now| now["data"] == json!({"secrets": ""}));
+    admin.when(&admin.patch(&served, json!({"spec": {"resources": ["secerts"]}})), "unready", |now| {
+        ready(now)["status"] == "False"
+    });
+    let guarded =
+        admin.when(&configuration, "changed", |now| now["webhooks"][0]["matchConditions"] != before["matchConditions"]);
+    assert_eq!(guarded["webhooks"][0]["rules"], before["rules"]);
+
     admin.delete(&served);
     admin.when(&configuration, "without rules", |now| now["webhooks"][0]["rules"].is_null());
     admin.delete(&configuration);

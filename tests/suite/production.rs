@@ -154,7 +154,7 @@ fn helm_install_upgrade_rollback_and_uninstall() {
     let unready = admin.when(&roles, "unready", |now| ready(now)["status"] == "False");
     assert_eq!(
         message(&unready),
-        r#"missing RBAC rule {apiGroups: ["rbac.authorization.k8s.io"], resources: [roles], verbs: [list, watch, patch]}"#
+        r#"missing RBAC rule {apiGroups: ["rbac.authorization.k8s.io"], resources: [roles], verbs: [get, list, watch, patch]}"#
     );
     assert!(cluster.cli(&["doctor"]).out.contains("kube-provenance.io/aggregate=true"));
     let grant = |verbs: &[&str]| {
@@ -164,6 +164,12 @@ fn helm_install_upgrade_rollback_and_uninstall() {
     grant(&["get", "list", "watch", "patch"]);
     assert!(message(&cluster.await_ready(&roles)).contains("verbs: [escalate]"));
     assert!(!is_recorded(&admin.get(&unmarked)));
+    // A release must not share a patch with anything that the escalation check would refuse.
+    let stuck = merged(&role("platform/stuck", unmarked["rules"].clone()), json!({"metadata": {"annotations": null}}));
+    let marks = json!({"namespace": "team-a", "finalizers": ["agent.kube-provenance.io/gone"], "labels": {"kube-provenance.io/stray": "x"}});
+    let stuck = admin.create(&merged(&stuck, json!({"metadata": marks})));
+    admin.delete(&stuck);
+    admin.when_gone(&stuck);
     grant(&["get", "list", "watch", "patch", "escalate"]);
     admin.when(&unmarked, "backfilled", is_recorded);
 

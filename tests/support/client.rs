@@ -17,7 +17,10 @@ pub type Tls = StreamOwned<ClientConnection, TcpStream>;
 pub fn connect_tls(address: &str, authority: &[u8]) -> std::io::Result<Tls> {
     let mut roots = rustls::RootCertStore::empty();
     roots.add(CertificateDer::from_pem_slice(authority).unwrap()).unwrap();
-    let builder = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
+    // The suite that an API server asks for first.
+    let cipher_suites = vec![rustls::crypto::aws_lc_rs::cipher_suite::TLS13_AES_128_GCM_SHA256];
+    let provider = rustls::crypto::CryptoProvider { cipher_suites, ..rustls::crypto::aws_lc_rs::default_provider() };
+    let builder = ClientConfig::builder_with_provider(provider.into());
     let config =
         builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth();
     let socket = TcpStream::connect(address)?;

@@ -12,7 +12,7 @@ use crate::{
     decision::{MAX_OWNER_DEPTH, pointed_at},
     index::Retention,
     object::{Address, Kind, Object, group_of},
-    policy::{self, Policy, profile::Method},
+    policy::{self, Policy, Role, profile::Method},
     record::Subject,
 };
 
@@ -61,7 +61,15 @@ impl Survey {
     pub async fn list_all(&mut self, namespace: &str) -> Result<Vec<Error>, Error> {
         let needs = self.profiles().flat_map(Policy::needs).map(|need| need.resource);
         let resources: BTreeSet<_> = needs.chain([Kind::namespace().resource]).collect();
-        let kinds: Vec<_> = resources.iter().filter_map(|resource| self.catalog.get(resource)).cloned().collect();
+        let mut kinds: Vec<_> = resources.iter().filter_map(|resource| self.catalog.get(resource)).cloned().collect();
+        // Owners are listed after their children, or one created in between would seem to be gone.
+        let owners: BTreeSet<_> = self
+            .profiles()
+            .flat_map(Policy::needs)
+            .filter(|need| need.role == Role::Read)
+            .map(|need| need.resource)
+            .collect();
+        kinds.sort_by_key(|kind| owners.contains(&kind.resource));
         let (copy_kinds, mut refusals) = (self.copy_kinds(), Vec::new());
         let bar = terminal::progress("Reading", kinds.len());
         for kind in bar.wrap_iter(kinds.iter()) {

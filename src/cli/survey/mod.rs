@@ -4,7 +4,10 @@ mod content;
 mod links;
 mod load;
 
-use std::{collections::BTreeSet, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde_json::{Value, json};
 use smol_str::SmolStr;
@@ -101,6 +104,7 @@ impl Survey {
 
     fn of_dump(documents: &[Document], stated: Option<&[Document]>, globals: &Globals) -> anyhow::Result<Self> {
         let (home, namespace) = (globals.stated_home(), globals.namespace.as_deref().unwrap_or("default"));
+        anyhow::ensure!(!documents.is_empty(), "the dump holds no object");
         let files = Files::new(documents, namespace)?;
         let bodies = files
             .objects
@@ -120,15 +124,16 @@ impl Survey {
             Some(ring) => survey.world.keys = ring,
             None => survey.keyless = Some(format!("the dump lacks Secret {home}/{}", crate::record::KEY_SECRET)),
         }
-        // A dump of one namespace says nothing of the others. A dump of several is taken to be of all.
-        for (kind, object, _) in &files.objects {
+        // kubectl dumps one namespace or all, so a List that spans two is of all. Lists of one each,
+        // put together, say nothing of the rest.
+        let mut first_namespaces = BTreeMap::new();
+        let mut is_whole = false;
+        for (kind, object, document) in files.objects.iter().filter(|(kind, ..)| kind.namespaced) {
+            is_whole |= *first_namespaces.entry(document.list()).or_insert(&object.namespace) != &object.namespace;
             survey.read.insert((kind.resource.clone(), object.namespace.clone()));
         }
-        let namespaces: BTreeSet<_> =
-            survey.read.iter().map(|(_, namespace)| namespace).filter(|ns| !ns.is_empty()).collect();
-        if namespaces.len() > 1 {
-            survey.read = survey.read.iter().map(|(resource, _)| (resource.clone(), SmolStr::default())).collect();
-        }
+        let whole = files.objects.iter().filter(|(kind, ..)| is_whole || !kind.namespaced);
+        survey.read.extend(whole.map(|(kind, ..)| (kind.resource.clone(), SmolStr::default())));
         Ok(survey)
     }
 

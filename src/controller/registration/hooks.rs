@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use crate::{
-    object::{Catalog, Kind, names},
+    object::{Catalog, Kind, Resource, names},
     policy::{CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, Standing, WORKLOAD_CHILDREN, WORKLOADS},
 };
 
@@ -23,15 +23,16 @@ struct Writers {
 }
 
 impl Hooks {
-    pub fn new(policies: &[Policy], catalog: &Catalog, own_user: &str) -> Self {
-        // A policy that is not in force still has its keys guarded.
-        let guarded = policies.iter().flat_map(|policy| {
-            policy.marked_resources().filter(|resource| {
-                !policy.problems.is_empty()
-                    || !policy.has_default_resources
-                    || policy.standing(resource) > Standing::Dormant
-            })
+    pub fn new(policies: &[Policy], marked: &BTreeSet<Resource>, catalog: &Catalog, own_user: &str) -> Self {
+        // What a policy that is not in force has recorded is still guarded, even if a typo now hides
+        // which kinds those are.
+        let named = policies.iter().flat_map(|policy| {
+            policy
+                .marked_resources()
+                .filter(|resource| policy.standing(resource) > Standing::Dormant || marked.contains(*resource))
         });
+        let has_invalid = policies.iter().any(|policy| !policy.problems.is_empty());
+        let guarded = named.chain(marked.iter().filter(|_| has_invalid));
         let kinds = guarded.collect::<BTreeSet<_>>().into_iter().filter_map(|resource| catalog.get(resource));
         let rules = kinds.map(rule).collect();
 

@@ -16,6 +16,7 @@ use crate::{
     controller::{Context, next, supervisor::Served},
     object::{Kind, Object, Resource},
     policy::crd::{self, StoredPolicy},
+    record::{KEY_SECRET, Opened, Subject},
 };
 
 const CATCH_UP: Duration = Duration::from_secs(2);
@@ -37,6 +38,9 @@ impl<'a> Barrier<'a> {
     pub async fn pass(&self, job: &Job, releases: bool) -> Result<(), String> {
         let (api, namespace) = (&self.cx.api, &job.address.namespace);
         self.once(job, &crd::kind(), "", self.policies()).await?;
+        if self.has_unknown_key(job) {
+            self.once(job, &Kind::secret(), "", self.keys()).await?;
+        }
         let kind = Kind::namespace();
         let opt_in = async {
             let live = found(api.get_metadata(&item(&kind, "", namespace)).await).map_err(|error| error.to_string())?;
@@ -80,6 +84,27 @@ impl<'a> Barrier<'a> {
         // A table that is not in sync holds everything already.
         let tables = from.into_iter().filter_map(|resource| world.index.table(resource)).filter(|table| table.in_sync);
         tables.map(|table| table.kind.clone()).collect()
+    }
+
+    fn has_unknown_key(&self, job: &Job) -> bool {
+        let world = self.cx.shared.world();
+        world
+            .index
+            .get(&job.address)
+            .is_some_and(|(kind, object)| world.keys.open(Subject { kind, object }) == Opened::UnknownKey)
+    }
+
+    async fn keys(&self) -> Result<(), String> {
+        let live = self
+            .cx
+            .api
+            .list_values(self.cx.own(&Kind::secret(), KEY_SECRET))
+            .await
+            .map_err(|error| error.to_string())?;
+        let live = live.first().and_then(|secret| crate::controller::keys::ring(secret).ok());
+        (live.as_ref() == Some(&self.cx.shared.world().keys))
+            .then_some(())
+            .ok_or("the sealing keys are changing".into())
     }
 
     async fn policies(&self) -> Result<(), String> {

@@ -74,13 +74,14 @@ impl Step {
                 removal.keys.extend(value.is_none().then(|| (map, key.into())));
             }
         }
-        if sets_keys {
-            // The record lists what is there, so it and the keys must change in one write.
-            removal.keys.clear();
-        }
         if let Some(wanted) = &decision.finalizers {
             removal.finalizers =
                 object.finalizers.iter().filter(|finalizer| !wanted.contains(finalizer)).cloned().collect();
+        }
+        // The record and the keys that it lists change in one write. A release goes alone, since
+        // RBAC's escalation check or some validating policy may refuse the rest.
+        if sets_keys || !removal.finalizers.is_empty() {
+            removal.keys.clear();
         }
         let is_stamp = removal.is_empty();
         Some(Self {
