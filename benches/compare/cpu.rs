@@ -2,11 +2,13 @@
 
 use std::{
     fs,
-    io::{BufRead, BufReader, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
+    net::TcpStream,
     time::{Duration, Instant},
 };
 
 use k8s_openapi::ByteString;
+use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,6 +21,38 @@ use crate::{
 const ROUNDS: usize = 9;
 const RUN: Duration = Duration::from_secs(1);
 const CONNECTIONS: usize = 8;
+
+type Connection = BufReader<StreamOwned<ClientConnection, Polled>>;
+
+/// A socket that never sleeps. Waking a sleeping client is charged to the server, and only a server
+/// that is slower than the client would ever pay it.
+struct Polled(TcpStream);
+
+fn poll(mut call: impl FnMut() -> io::Result<usize>) -> io::Result<usize> {
+    let deadline = Instant::now() + Duration::from_secs(30);
+    loop {
+        match call() {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => assert!(Instant::now() < deadline, "no answer"),
+            done => return done,
+        }
+    }
+}
+
+impl Read for Polled {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        poll(|| self.0.read(bytes))
+    }
+}
+
+impl Write for Polled {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        poll(|| self.0.write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 struct Target {
     name: &'static str,
@@ -51,8 +85,10 @@ impl Target {
         format!("{head}Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes()
     }
 
-    fn connect(&self) -> BufReader<Tls> {
-        BufReader::new(connect_tls(&self.address, &self.certificate).unwrap())
+    fn connect(&self) -> Connection {
+        let (tls, socket) = connect_tls(&self.address, &self.certificate).unwrap().into_parts();
+        socket.set_nonblocking(true).unwrap();
+        BufReader::new(StreamOwned::new(tls, Polled(socket)))
     }
 
     /// The review's object, patched by this server.
@@ -89,7 +125,7 @@ impl Target {
     }
 }
 
-fn response(connection: &mut BufReader<Tls>) -> Vec<u8> {
+fn response(connection: &mut Connection) -> Vec<u8> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         assert!(connection.read_line(&mut head).unwrap() > 0);

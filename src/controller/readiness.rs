@@ -6,6 +6,8 @@ use crate::policy::{Need, Policy, Role, Standing};
 #[derive(Clone, Debug, PartialEq)]
 pub enum Supply {
     Met,
+    /// Met from memory, while the kind is listed anew.
+    Reloading,
     /// No answer yet.
     Pending,
     Lacking {
@@ -25,7 +27,7 @@ pub enum Readiness {
 impl Supply {
     fn standing(&self) -> Standing {
         match self {
-            Self::Met => Standing::Active,
+            Self::Met | Self::Reloading => Standing::Active,
             Self::Lacking { was_met: true, .. } => Standing::AdmissionOnly,
             Self::Pending | Self::Lacking { .. } => Standing::Dormant,
         }
@@ -70,7 +72,9 @@ pub fn assess(policy: &mut Policy, supplies: &[(Need, Supply)], mut warnings: Ve
     }
     policy.standings = standings;
     match first_reason {
-        _ if supplies.iter().any(|(_, supply)| *supply == Supply::Pending) => Readiness::Starting,
+        _ if supplies.iter().any(|(_, supply)| matches!(supply, Supply::Pending | Supply::Reloading)) => {
+            Readiness::Starting
+        }
         Some(reason) => Readiness::Unready { reason, message: messages.join("; ") },
         None => Readiness::Ready { warnings: policy.warnings.iter().cloned().chain(warnings).collect() },
     }

@@ -224,7 +224,25 @@ impl Supervisor {
         };
         retention.retain(|resource, _| can_watch(resource));
         retention.entry(NAMESPACES.into()).or_default();
+        retention.iter_mut().for_each(|(resource, keep)| keep.pruning = policy::pruning(&self.compiled, resource));
+        let wanted: Vec<_> =
+            retention.into_iter().filter_map(|(name, keep)| Some((self.catalog.get(&name)?.clone(), keep))).collect();
+        // One hold of the lock, so that no policy meets a table that was read for another.
+        let served = cx.shared.update(|world| {
+            self.watches.reconcile(cx, world, &wanted);
+            let served;
+            (world.policies, served) = self.assess(cx);
+            served
+        });
+        let is_ready = |readiness: &Readiness| matches!(readiness, Readiness::Ready { .. }).into();
+        cx.shared
+            .metrics
+            .policy_ready
+            .replace(served.policies.iter().map(|(name, (_, readiness))| (name, is_ready(readiness))));
+        served
+    }
 
+    fn assess(&mut self, cx: &Context) -> (Vec<Policy>, Served) {
         let mut policies = self.compiled.clone();
         let mut reports = BTreeMap::new();
         for policy in &mut policies {
@@ -234,22 +252,10 @@ impl Supervisor {
             let revision = self.revisions.get(policy.name.as_str()).cloned().unwrap_or_default();
             reports.insert(policy.name.to_string(), (revision, readiness));
         }
-        let is_ready = |(name, (_, readiness))| (name, matches!(readiness, Readiness::Ready { .. }).into());
-        cx.shared.metrics.policy_ready.replace(reports.clone().into_iter().map(is_ready));
-
         let hooks =
             Hooks::new(&policies, &self.remembered, &self.catalog, cx.shared.own_user.get().map_or("", String::as_str));
-        let wanted: Vec<_> =
-            retention.into_iter().filter_map(|(name, keep)| Some((self.catalog.get(&name)?, keep))).collect();
-        cx.shared.update(|world| {
-            self.watches.reconcile(cx, world, &wanted);
-            world.policies = policies;
-        });
-        Served {
-            policies: reports,
-            hooks,
-            knows_namespaces: self.watches.health(NAMESPACES).is_some_and(|h| h.has_loaded),
-        }
+        let knows_namespaces = self.watches.health(NAMESPACES).is_some_and(|health| health.has_loaded);
+        (policies, Served { policies: reports, hooks, knows_namespaces })
     }
 
     fn supply(&mut self, policy: &Policy, need: &Need) -> Supply {
@@ -280,7 +286,7 @@ impl Supervisor {
         match health.error {
             _ if health.has_loaded => {
                 self.proven.insert(key);
-                Supply::Met
+                if health.is_reloading && health.error.is_none() { Supply::Reloading } else { Supply::Met }
             }
             // A busy API server is no reason to start admitting without an index.
             Some(error)

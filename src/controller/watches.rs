@@ -11,13 +11,15 @@ use crate::{
     cluster::{Error, Query, object_parser, watch::Event},
     decision::World,
     index::{Retention, Table},
-    object::{Extract, Kind, Object, Resource},
+    object::{Kind, Object, Resource},
 };
 
 #[derive(Clone, Default)]
 pub struct Health {
     /// Whether the table has ever been complete.
     pub has_loaded: bool,
+    /// A changed policy wants more of each object, and the new list is not in yet.
+    pub is_reloading: bool,
     pub error: Option<Error>,
     pub down_since: Option<Instant>,
     /// Set under the world's lock, so that a replaced watch cannot write once more.
@@ -26,7 +28,7 @@ pub struct Health {
 
 struct Watch {
     kind: Kind,
-    extracts: Vec<Extract>,
+    retention: Retention,
     health: Arc<Mutex<Health>>,
     _task: AbortOnDropHandle<()>,
 }
@@ -43,18 +45,17 @@ impl Watches {
         Some(self.running.get(resource)?.health.lock().clone())
     }
 
-    /// Starts, restarts and stops watches. The caller holds the world's lock until the policies that
-    /// want these tables are in place, so no policy meets a table that was read for another.
-    pub fn reconcile(&mut self, cx: &Arc<Context>, world: &mut World, wanted: &[(&Kind, Retention)]) {
+    /// Starts, restarts and stops watches.
+    pub fn reconcile(&mut self, cx: &Arc<Context>, world: &mut World, wanted: &[(Kind, Retention)]) {
         let mut stopped = std::mem::take(&mut self.running);
         for (kind, retention) in wanted {
             let table = world.index.open_table(kind);
             table.set_offer_keys(&retention.offer_keys);
             let watch = match stopped.remove(&kind.resource) {
-                Some(watch) if watch.kind == **kind && watch.extracts == retention.extracts => watch,
+                Some(watch) if watch.kind == *kind && watch.reads_as(retention) => watch,
                 earlier => {
-                    table.in_sync = false;
-                    self.start(cx, kind, &retention.extracts, earlier.is_some_and(Watch::replace))
+                    (table.in_sync, table.folds_bare_objects) = (false, retention.pruning.is_some());
+                    self.start(cx, kind, retention, earlier.is_some_and(Watch::replace))
                 }
             };
             self.running.insert(kind.resource.clone(), watch);
@@ -65,14 +66,24 @@ impl Watches {
         }
     }
 
-    fn start(&self, cx: &Arc<Context>, kind: &Kind, extracts: &[Extract], has_loaded: bool) -> Watch {
-        let health = Arc::new(Mutex::new(Health { has_loaded, down_since: Some(Instant::now()), ..Health::default() }));
-        let query = Query::new(kind, "").with_bodies(!extracts.is_empty());
-        let parser = object_parser(extracts.to_vec());
+    fn start(&self, cx: &Arc<Context>, kind: &Kind, retention: &Retention, has_loaded: bool) -> Watch {
+        let health = Arc::new(Mutex::new(Health {
+            has_loaded,
+            is_reloading: has_loaded,
+            down_since: Some(Instant::now()),
+            ..Health::default()
+        }));
+        let query = Query::new(kind, "").with_bodies(!retention.extracts.is_empty());
+        let (parse, pruning) = (object_parser(retention.extracts.clone()), retention.pruning.clone());
+        let parser = Arc::new(move |json: &str| {
+            let mut object = parse(json)?;
+            pruning.iter().for_each(|pruning| pruning.apply(&mut object));
+            Some(object)
+        });
         let feed =
             Feed { cx: cx.clone(), resource: kind.resource.clone(), health: health.clone(), news: self.news.clone() };
         let task = tokio::spawn(async move { feed.cx.api.follow(query, parser, |event| feed.take(event)).await });
-        Watch { kind: kind.clone(), extracts: extracts.to_vec(), health, _task: AbortOnDropHandle::new(task) }
+        Watch { kind: kind.clone(), retention: retention.clone(), health, _task: AbortOnDropHandle::new(task) }
     }
 
     pub fn report(&self, cx: &Context) {
@@ -87,6 +98,10 @@ impl Watches {
 }
 
 impl Watch {
+    fn reads_as(&self, wanted: &Retention) -> bool {
+        self.retention.extracts == wanted.extracts && self.retention.pruning == wanted.pruning
+    }
+
     /// Returns whether its table had loaded.
     fn replace(self) -> bool {
         let mut health = self.health.lock();

@@ -48,7 +48,7 @@ pub fn plan<'a>(case: &Case<'a>, decision: &mut Decision) -> Option<Vec<Plan<'a>
 }
 
 fn concerns(case: &Case<'_>, policy: &Policy) -> bool {
-    policy.covers(&case.kind.resource) && case.namespace_suits(policy) && case.labels_suit(policy)
+    case.namespace_suits(policy) && policy.covers(&case.kind.resource) && case.labels_suit(policy)
 }
 
 fn lists(entry: &Entry, policy: &Policy) -> bool {
@@ -57,13 +57,13 @@ fn lists(entry: &Entry, policy: &Policy) -> bool {
 
 /// Whether the user writes for this policy's agent.
 pub fn speaks_for(case: &Case<'_>, policy: &Policy, user: &User) -> bool {
-    policy.identities.include(user) || (policy.follows_workloads() && is_workload_controller(case, policy, user))
+    policy.identities.include(user) || is_workload_controller(case, policy, user)
 }
 
 /// A controller also adopts Pods that others made; those are not the agent's.
 fn is_workload_controller(case: &Case<'_>, policy: &Policy, user: &User) -> bool {
-    let owner = case.object.controller();
-    let Some(workload) = WORKLOADS.iter().find(|w| owner.is_some_and(|owner| owner.is(w.group, w.kind))) else {
+    let Some(owner) = case.object.controller().filter(|_| policy.follows_workloads()) else { return false };
+    let Some(workload) = WORKLOADS.iter().find(|w| owner.is(w.group, w.kind)) else {
         return false;
     };
     (user.username == CONTROLLER_MANAGER
@@ -76,7 +76,7 @@ fn agents_write<'a>(case: &Case<'a>, user: &User, decision: &mut Decision) -> Op
     let mut policies = Vec::new();
     let mut origin: Option<Origin> = None;
     for policy in &case.world.policies {
-        if !(speaks_for(case, policy, user) && case.is_in_force(policy) && concerns(case, policy)) {
+        if !(speaks_for(case, policy, user) && concerns(case, policy) && case.is_in_force(policy)) {
             continue;
         }
         let earlier =

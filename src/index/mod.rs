@@ -1,24 +1,17 @@
 //! What we know of the cluster: plain structs, fed by watches or by files.
 
 mod history;
+mod retention;
+mod slot;
 mod table;
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use smol_str::SmolStr;
-
-use crate::object::{Address, Extract, Keys, Kind, Object, Owner, Resource, group_of, names};
+use crate::object::{Address, Keys, Kind, Object, Owner, Resource, group_of, names};
+pub use retention::{Pruning, Retention};
 pub use table::Table;
 
 pub const NAMESPACES: &str = "namespaces";
-
-/// What the policies need a table to keep, beyond metadata.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Retention {
-    pub extracts: Vec<Extract>,
-    /// Keys by which an object offers itself for copying.
-    pub offer_keys: Vec<SmolStr>,
-}
 
 #[derive(Default)]
 pub struct Index {

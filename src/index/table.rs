@@ -7,16 +7,13 @@ use std::{
 
 use smol_str::SmolStr;
 
-use super::history::{History, Past};
+use super::{
+    history::{History, Past},
+    slot::Slot,
+};
 use crate::object::{Kind, Object};
 
 const MAX_SHARED_TEXTS: usize = 1024;
-
-struct Slot {
-    object: Object,
-    /// The listing that last saw the object.
-    listing: u32,
-}
 
 #[derive(Default)]
 pub struct Table {
@@ -24,6 +21,9 @@ pub struct Table {
     /// Whether the table is complete and being kept current. What is absent from a table that is
     /// not in sync may exist all the same.
     pub in_sync: bool,
+    /// Whether an object that is no more than a name and a version is stored in a third of the
+    /// room, and left out of `objects` and `after`.
+    pub folds_bare_objects: bool,
     namespaces: BTreeMap<SmolStr, BTreeMap<SmolStr, Box<Slot>>>,
     len: usize,
     /// The newest resourceVersion that the table reflects.
@@ -44,11 +44,12 @@ impl Table {
     }
 
     pub fn get(&self, namespace: &str, name: &str) -> Option<&Object> {
-        Some(&self.namespaces.get(namespace)?.get(name)?.object)
+        let (namespace, objects) = self.namespaces.get_key_value(namespace)?;
+        objects.get_key_value(name).map(|(name, slot)| slot.get(namespace, name))
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Object> {
-        self.namespaces.values().flat_map(BTreeMap::values).map(|slot| &slot.object)
+        self.namespaces.values().flat_map(BTreeMap::values).filter_map(|slot| slot.whole())
     }
 
     /// The objects that sort after this one, for a walk that lets go of the table between steps.
@@ -57,18 +58,19 @@ impl Table {
         let slots = namespaces.flat_map(move |(this, objects)| {
             objects.range::<str, _>((if this == namespace { Excluded(name) } else { Unbounded }, Unbounded))
         });
-        slots.map(|(_, slot)| &slot.object)
+        slots.filter_map(|(_, slot)| slot.whole())
     }
 
     /// The objects of a namespace whose names start with `prefix`.
     pub fn starting_with<'a>(&'a self, namespace: &str, prefix: &'a str) -> impl Iterator<Item = &'a Object> + use<'a> {
-        let objects = self.namespaces.get(namespace).into_iter();
-        let slots = objects.flat_map(move |objects| objects.range::<str, _>((Included(prefix), Unbounded)));
-        slots.take_while(move |(name, _)| name.starts_with(prefix)).map(|(_, slot)| &slot.object)
+        self.namespaces.get_key_value(namespace).into_iter().flat_map(move |(namespace, objects)| {
+            let slots = objects.range::<str, _>((Included(prefix), Unbounded));
+            slots.take_while(move |(name, _)| name.starts_with(prefix)).map(|(name, slot)| slot.get(namespace, name))
+        })
     }
 
-    pub fn named<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Object> {
-        self.namespaces.values().filter_map(move |objects| objects.get(name)).map(|slot| &slot.object)
+    pub fn named<'a>(&'a self, name: &'a SmolStr) -> impl Iterator<Item = &'a Object> {
+        self.namespaces.iter().filter_map(move |(namespace, objects)| Some(objects.get(name)?.get(namespace, name)))
     }
 
     /// The objects of this name, in any namespace, that offer themselves for copying.
@@ -109,7 +111,9 @@ impl Table {
     pub fn apply(&mut self, mut object: Object) {
         let listing = self.listing;
         let slot = self.namespaces.get_mut(&object.namespace).and_then(|objects| objects.get_mut(&object.name));
-        if let Some(slot) = slot.filter(|slot| slot.object == object) {
+        if let Some(slot) =
+            slot.filter(|slot| slot.holds(&object) && (self.folds_bare_objects || slot.whole().is_some()))
+        {
             slot.listing = listing;
             return;
         }
@@ -122,7 +126,10 @@ impl Table {
         if object.deleting && object.holders().next().is_some() {
             self.dying.insert((namespace.clone(), name.clone()));
         }
-        self.namespaces.entry(namespace).or_default().insert(name, Box::new(Slot { object, listing }));
+        self.namespaces
+            .entry(namespace)
+            .or_default()
+            .insert(name, Box::new(Slot::new(object, self.folds_bare_objects, listing)));
         self.len += 1;
     }
 
@@ -135,7 +142,7 @@ impl Table {
         self.len -= 1;
         self.dying.remove(&(namespace.clone(), name.clone()));
         let was_offered = self.offers.remove(&(name.clone(), namespace.clone()));
-        self.history.remember(&slot.object, was_offered);
+        self.history.remember(&slot.into_object(namespace, name), was_offered);
     }
 
     /// A listing updates the table in place: it keeps answering, and needs no second copy.
@@ -146,9 +153,10 @@ impl Table {
 
     /// Drops what the listing did not see.
     pub fn end_listing(&mut self, version: &str) {
-        let slots = self.namespaces.values().flat_map(BTreeMap::values);
-        let unseen = slots.filter(|slot| slot.listing != self.listing);
-        let vanished: Vec<_> = unseen.map(|slot| (slot.object.namespace.clone(), slot.object.name.clone())).collect();
+        let slots =
+            self.namespaces.iter().flat_map(|(namespace, objects)| objects.iter().map(move |slot| (namespace, slot)));
+        let unseen = slots.filter(|(_, (_, slot))| slot.listing != self.listing);
+        let vanished: Vec<_> = unseen.map(|(namespace, (name, _))| (namespace.clone(), name.clone())).collect();
         for (namespace, name) in vanished {
             self.remove(&namespace, &name);
         }
@@ -209,6 +217,18 @@ mod tests {
         (3..5000).for_each(|version| table.apply(object("team", "x", version)));
         assert_eq!(table.once_at("1").unwrap().namespace, "src");
         assert!(table.once_at("3").is_none());
+    }
+
+    #[test]
+    fn a_folded_object_is_found_remembered_and_dropped_like_any_other() {
+        let mut table = Table { folds_bare_objects: true, ..Table::default() };
+        let at = |version| Object { uid: "u".into(), ..object("a", "x", version) };
+        [1, 2].into_iter().for_each(|version| table.apply(at(version)));
+        assert_eq!((table.get("a", "x"), table.objects().count()), (Some(&at(2)), 0));
+        assert_eq!(table.once_at("1").unwrap().uid, "u");
+        table.begin_listing();
+        table.end_listing("3");
+        assert_eq!((table.get("a", "x"), table.len()), (None, 0));
     }
 
     #[test]

@@ -102,7 +102,8 @@ impl Keys {
 
     /// Prepares for a long stay in memory: no spare room, and keys shared through `share`.
     pub fn compact(&mut self, mut share: impl FnMut(&mut SmolStr)) {
-        self.0.shrink_to_fit();
+        // Shrinking in place would leave a hole beside each map.
+        self.0 = self.0.clone();
         self.0.iter_mut().for_each(|(key, _)| share(key));
     }
 

@@ -58,6 +58,9 @@ fn check_locator(check: &mut Check<'_>, field: &str, locator: &Locator) {
             check.fail(format!("{field}.{name}"), "this kind of locator does not take it");
         }
     }
+    if locator.by == Method::VersionedName && locator.when.is_empty() {
+        check.fail(format!("{field}.when"), "a name alone does not make a copy; give a marker");
+    }
     for marker in locator.pointers().chain(&locator.when) {
         check_marker(check, field, marker, false);
     }

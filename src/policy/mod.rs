@@ -5,21 +5,18 @@ mod compile;
 pub mod crd;
 mod patterns;
 pub mod profile;
+mod retention;
 mod selector;
 pub mod spec;
-
-use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::{
-    index::Retention,
-    object::{Extract, Keys, Path, Resource, bounded_list},
-};
+use crate::object::{Extract, Keys, Path, Resource, bounded_list};
 pub use compile::compile;
 pub use patterns::{Patterns, is_validated};
 use profile::{Locator, Method, Profile};
+pub use retention::{pruning, retention};
 pub use selector::Selector;
 pub use spec::ByMap;
 
@@ -245,39 +242,4 @@ impl Policy {
         extracts.extend(self.references().iter().map(|reference| (reference.from.as_str(), reference.extract())));
         extracts
     }
-}
-
-/// What the index must keep of each resource for these policies.
-pub fn retention<'a>(policies: impl IntoIterator<Item = &'a Policy>) -> BTreeMap<Resource, Retention> {
-    let mut all = BTreeMap::<Resource, Retention>::new();
-    for policy in policies {
-        if !policy.problems.is_empty() {
-            // All that it still does is release finalizers.
-            for reference in policy.references() {
-                all.entry(reference.to.clone()).or_default();
-                all.entry(reference.from.clone()).or_default().extracts.push(reference.extract());
-            }
-            continue;
-        }
-        for need in policy.needs() {
-            all.entry(need.resource).or_default();
-        }
-        for (resource, extract) in policy.extracts() {
-            all.entry(resource.into()).or_default().extracts.push(extract);
-        }
-        let grants = policy.profile.locators.iter().flat_map(|l| &l.permits).flat_map(|permit| permit.grants());
-        let keys: Vec<SmolStr> = grants.filter_map(|marker| Some(marker.key()?.1.into())).collect();
-        for resource in &policy.resources {
-            all.entry(resource.clone()).or_default().offer_keys.extend_from_slice(&keys);
-        }
-    }
-    for (resource, retention) in &mut all {
-        // Such a policy has a problem and is dormant; its paths must not make us read Secrets.
-        retention.extracts.retain(|_| resource != "secrets");
-        retention.extracts.sort();
-        retention.extracts.dedup();
-        retention.offer_keys.sort();
-        retention.offer_keys.dedup();
-    }
-    all
 }

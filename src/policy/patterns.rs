@@ -75,6 +75,10 @@ impl Patterns {
         this
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = String> {
+        self.exact.iter().cloned().chain(self.wild.iter().map(WildMatch::pattern))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.exact.is_empty() && self.wild.is_empty()
     }

@@ -11,7 +11,8 @@ use crate::object::{Keys, names, or_default};
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 pub struct Selector {
     #[serde(deserialize_with = "or_default")]
-    match_labels: BTreeMap<String, String>,
+    #[schemars(with = "BTreeMap<String, String>")]
+    match_labels: Keys,
     #[serde(deserialize_with = "or_default")]
     match_expressions: Vec<Requirement>,
 }
@@ -40,14 +41,18 @@ impl Selector {
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &str> {
-        self.match_labels.keys().chain(self.match_expressions.iter().map(|r| &r.key)).map(String::as_str)
+        self.match_labels
+            .iter()
+            .map(|(key, _)| key.as_str())
+            .chain(self.match_expressions.iter().map(|r| r.key.as_str()))
     }
 
     pub fn validate(&self) -> Result<(), String> {
         if let Some(key) = self.keys().find(|key| !names::is_key(key)) {
             return Err(format!("{key:?} is not a valid label key"));
         }
-        let mut values = self.match_labels.values().chain(self.match_expressions.iter().flat_map(|r| &r.values));
+        let listed = self.match_expressions.iter().flat_map(|r| &r.values).map(String::as_str);
+        let mut values = self.match_labels.iter().map(|(_, value)| value.as_str()).chain(listed);
         if let Some(value) = values.find(|value| !names::is_label_value(value)) {
             return Err(format!("{value:?} is not a valid label value"));
         }

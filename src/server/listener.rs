@@ -15,7 +15,7 @@ use axum::Router;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, BufReader},
+    io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpSocket},
     sync::Semaphore,
     time::{sleep, timeout},
@@ -82,8 +82,7 @@ async fn accept(listener: TcpListener, tls: Option<TlsAcceptor>, router: Router,
         connections.spawn(async move {
             let _slot = slot;
             let Some(tls) = tls else { return serve(stream, router, closing).await };
-            // rustls asks for 4 KiB at a time, which would be a system call each.
-            match timeout(GREETING_TIMEOUT, tls.accept(BufReader::with_capacity(READ_BUFFER_BYTES, stream))).await {
+            match timeout(GREETING_TIMEOUT, tls.accept(stream)).await {
                 Ok(Ok(stream)) => serve(stream, router, closing).await,
                 Ok(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
                 Err(_) => tracing::debug!("TLS handshake timed out"),

@@ -4,6 +4,7 @@ pub mod certificates;
 mod listener;
 pub mod metrics;
 pub mod routes;
+mod skim;
 pub mod tls;
 
 use std::sync::OnceLock;

@@ -21,7 +21,7 @@ use tokio::{
     time::{timeout, timeout_at},
 };
 
-use super::Shared;
+use super::{Shared, skim::Skimmer};
 use crate::admission::{Request, Undecodable, Verdict, judge, respond};
 
 /// An UPDATE carries two objects of up to 3 MiB each, and an envelope.
@@ -109,19 +109,19 @@ pub async fn read_body(mut body: Body) -> Result<(Bytes, Option<SemaphorePermit<
             ..=SMALL_BODY_BYTES => None,
             bytes => LARGE_BODY_BUDGET.acquire_many(bytes as u32).await.ok(),
         };
-        let mut bytes = Vec::new();
+        let (mut skimmer, mut received) = (None, 0);
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| Refusal::Truncated)?.into_data() else { continue };
             if Some(data.len()) == declared {
                 return Ok((data, permit));
             }
-            if bytes.len() + data.len() > MAX_BODY_BYTES {
+            received += data.len();
+            if received > MAX_BODY_BYTES {
                 return Err(Refusal::TooLarge);
             }
-            bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
-            bytes.extend_from_slice(&data);
+            skimmer.get_or_insert_with(|| Skimmer::with_capacity(declared.unwrap_or(0))).feed(&data);
         }
-        Ok((bytes.into(), permit))
+        Ok((skimmer.unwrap_or_default().finish().into(), permit))
     };
     let outcome = timeout(BODY_TIMEOUT, read).await.unwrap_or(Err(Refusal::TooSlow));
     if matches!(outcome, Err(Refusal::TooLarge)) {

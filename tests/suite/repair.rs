@@ -52,6 +52,16 @@ fn marks_follow_sources_policies_and_namespaces() {
     admin.patch(&source, annotations(json!({"example.com/owner": "dev"})));
     admin.when(&witnessed, "the source's change", |now| annotation(now, "example.com/owner") == Some("dev"));
 
+    // A source that bears no marker is indexed without its keys, until a policy asks for them.
+    let bare = admin.create(&object("v1", "ConfigMap", "platform/bare"));
+    let bare = admin.patch(&bare, labels(json!({"late": "yes"})));
+    let maps = |more| merged(&replicator_spec(json!({"resources": ["configmaps"]})), more);
+    cluster.serve("maps", maps(json!({})));
+    let markers = annotations(json!({REPLICATE_FROM: "platform/bare", FROM_VERSION: version(&bare)}));
+    let pulled = replicator.create(&merged(&object("v1", "ConfigMap", "team-a/pulled"), markers));
+    cluster.serve("maps", maps(json!({"propagate": {"labels": ["late"]}})));
+    admin.when(&pulled, "a key that was not kept before", |now| label(now, "late") == Some("yes"));
+
     // A backup comes back with old records and new uids, written by another account.
     let backup = merged(&admin.get(&missed), json!({"metadata": {"uid": null, "resourceVersion": null}}));
     admin.delete(&missed);

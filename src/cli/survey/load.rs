@@ -24,7 +24,7 @@ impl Survey {
     /// Lists a kind in one namespace, or with "" in all.
     pub async fn list(&mut self, kind: &Kind, namespace: &str, name: Option<&str>) -> Result<(), Error> {
         let Origin::Cluster(api) = &self.origin else { return Ok(()) };
-        let Retention { extracts, offer_keys } = self.retention(kind);
+        let Retention { extracts, offer_keys, .. } = self.retention(kind);
         let query = Query::new(kind, namespace).with_bodies(!extracts.is_empty());
         let query = name.into_iter().fold(query, Query::named);
         let table = self.world.index.open_table(kind);
@@ -39,7 +39,7 @@ impl Survey {
     /// Gets one object. One that does not exist is no error.
     pub async fn fetch(&mut self, kind: &Kind, namespace: &str, name: &str) -> Result<(), Error> {
         let Origin::Cluster(api) = &self.origin else { return Ok(()) };
-        let (Retention { extracts, offer_keys }, url) = (self.retention(kind), item(kind, namespace, name));
+        let (Retention { extracts, offer_keys, .. }, url) = (self.retention(kind), item(kind, namespace, name));
         let got = match extracts.is_empty() {
             true => found(api.get_metadata(&url).await),
             false => found(api.get::<Box<RawValue>>(&url).await).map(|json| object_parser(extracts)(json?.get())),

@@ -1,0 +1,86 @@
+//! Collects a large review without its bulk. A string that is over the limit for all annotations
+//! together cannot be metadata, so it is emptied as it arrives, and is neither stored nor parsed.
+
+use memchr::memchr2;
+
+use crate::object::names::MAX_ANNOTATION_BYTES;
+
+/// `\u003c` is six bytes on the wire for one in the object.
+const MOST_SAVED_BY_AN_ESCAPE: usize = 5;
+
+#[derive(Default)]
+pub struct Skimmer {
+    kept: Vec<u8>,
+    string: Option<OpenString>,
+}
+
+struct OpenString {
+    /// Where its content starts in `kept`.
+    start: usize,
+    escapes: usize,
+    is_after_backslash: bool,
+    is_emptied: bool,
+}
+
+impl Skimmer {
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self { kept: Vec::with_capacity(bytes), string: None }
+    }
+
+    pub fn feed(&mut self, mut chunk: &[u8]) {
+        while !chunk.is_empty() {
+            let Some(string) = &mut self.string else {
+                let quote = chunk.iter().position(|&byte| byte == b'"');
+                let (outside, rest) = chunk.split_at(quote.map_or(chunk.len(), |at| at + 1));
+                self.kept.extend_from_slice(outside);
+                let start = self.kept.len();
+                self.string =
+                    quote.map(|_| OpenString { start, escapes: 0, is_after_backslash: false, is_emptied: false });
+                chunk = rest;
+                continue;
+            };
+            let special = if string.is_after_backslash { None } else { memchr2(b'"', b'\\', chunk) };
+            let length = if string.is_after_backslash { 1 } else { special.map_or(chunk.len(), |at| at + 1) };
+            let (inside, rest) = chunk.split_at(length);
+            let last = special.and(inside.last());
+            string.is_after_backslash = last == Some(&b'\\');
+            string.escapes += usize::from(string.is_after_backslash);
+            let so_far = self.kept.len() - string.start + inside.len();
+            string.is_emptied |= so_far > MAX_ANNOTATION_BYTES + MOST_SAVED_BY_AN_ESCAPE * string.escapes;
+            if string.is_emptied {
+                self.kept.truncate(string.start);
+                self.kept.extend(last.filter(|&&byte| byte == b'"'));
+            } else {
+                self.kept.extend_from_slice(inside);
+            }
+            if last == Some(&b'"') {
+                self.string = None;
+            }
+            chunk = rest;
+        }
+    }
+
+    pub fn finish(self) -> Vec<u8> {
+        self.kept
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn only_overlong_strings_are_emptied_wherever_the_chunks_end() {
+        let (longest, overlong) =
+            ("\u{1}\"x\\".repeat(MAX_ANNOTATION_BYTES / 4 - 1), "x".repeat(MAX_ANNOTATION_BYTES + 1));
+        let body = |data: &str| json!({"a\\": ["\"", "", longest], "data": data, "z": "\\\""});
+        let text = body(&format!("\\\"{overlong}\"\\{overlong}\\")).to_string();
+        for size in [1, 2, 3, 4096, text.len()] {
+            let mut skimmer = Skimmer::default();
+            text.as_bytes().chunks(size).for_each(|chunk| skimmer.feed(chunk));
+            assert!(serde_json::from_slice::<Value>(&skimmer.finish()).unwrap() == body(""), "chunks of {size}");
+        }
+    }
+}
