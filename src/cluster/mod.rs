@@ -2,6 +2,7 @@
 
 mod discovery;
 mod list;
+mod pinned;
 pub mod watch;
 
 use std::time::Duration;
@@ -99,11 +100,11 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config) -> Result<Self, kube::Error> {
+    pub fn new(mut config: kube::Config) -> Result<Self, tower::BoxError> {
         // Every caller has a retry of its own, or a user who is waiting.
         config.default_retry = false;
         config.connect_timeout = Some(CALL_TIMEOUT);
-        Ok(Self { client: config.try_into()? })
+        Ok(Self { client: pinned::client(&config)?.map_or_else(|| config.try_into(), Ok)? })
     }
 
     pub fn default_namespace(&self) -> &str {

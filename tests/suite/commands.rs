@@ -252,3 +252,25 @@ team-a      secret/registry   Secret platform/registry   kubernetes-replicator  
     server.kill();
     assert!(failures().contains(&"round trip".to_owned()));
 }
+
+#[test]
+fn an_api_server_whose_certificate_is_its_own_ca_is_trusted_as_kubectl_trusts_it() {
+    let dir = tempfile::TempDir::new().unwrap();
+    let [own, other] = [(); 2].map(|()| authority(&["own.test".into()]));
+    for (name, pem) in [("own.crt", own.pem()), ("own.key", own.key().serialize_pem()), ("other.crt", other.pem())] {
+        std::fs::write(dir.path().join(name), pem).unwrap();
+    }
+    let cluster = Cluster::bare(&[&format!("--tls-sni-cert-key={0}/own.crt,{0}/own.key", dir.path().display())]);
+    let trusting = |file: &str| {
+        let path = cluster.kubeconfig("admin");
+        let mut config: Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        json_patch::merge(
+            &mut config["clusters"][0]["cluster"],
+            &json!({"tls-server-name": "own.test", "certificate-authority": dir.path().join(file)}),
+        );
+        std::fs::write(&path, config.to_string()).unwrap();
+        cluster.cli(&["audit", "--kubeconfig", path.to_str().unwrap()])
+    };
+    assert!(trusting("own.crt").ok().starts_with("No copies"));
+    trusting("other.crt").fails_with("invalid peer certificate");
+}

@@ -1,6 +1,5 @@
 //! Stored data keeps opening.
 
-use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -14,9 +13,8 @@ fn what_version_1_stored_is_taken_up_unchanged() {
     let mut text = std::fs::read_to_string(repository("tests/fixtures/v1/cluster.yaml")).unwrap();
     let mut bundle = String::new();
     for i in 0..3 {
-        let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        let certificate = params.self_signed(&key).unwrap().pem();
+        let authority = authority(&[]);
+        let (certificate, key) = (authority.pem(), authority.key());
         text = text.replace(&format!("CERTIFICATE_{i}"), &json!(certificate).to_string());
         text = text.replace(&format!("KEY_{i}"), &json!(key.serialize_pem()).to_string());
         bundle += &certificate;

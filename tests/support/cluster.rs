@@ -9,6 +9,7 @@ use std::{
     sync::{Condvar, Mutex},
 };
 
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -26,6 +27,13 @@ impl Drop for Slot {
         *FREE_SLOTS.0.lock().unwrap() += 1;
         FREE_SLOTS.1.notify_one();
     }
+}
+
+pub fn authority(hosts: &[String]) -> CertifiedIssuer<'static, KeyPair> {
+    let mut params = CertificateParams::new(hosts).unwrap();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "test CA");
+    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 }
 
 pub struct Cluster {
@@ -51,9 +59,10 @@ impl Cluster {
         *FREE_SLOTS.1.wait_while(FREE_SLOTS.0.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
         let (slot, ip, dir) = (Slot, loopback(), TempDir::new().unwrap());
         let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();
-        let identity = rcgen::generate_simple_self_signed([ip.to_string()]).unwrap();
-        write("tls.crt", &identity.cert.pem());
-        write("tls.key", &identity.signing_key.serialize_pem());
+        let (authority, key) = (authority(&[]), KeyPair::generate().unwrap());
+        write("ca.crt", &authority.pem());
+        write("tls.crt", &CertificateParams::new([ip.to_string()]).unwrap().signed_by(&key, &authority).unwrap().pem());
+        write("tls.key", &key.serialize_pem());
         write(
             "tokens.csv",
             "admin,admin,admin,system:masters\nprovenance,provenance,provenance,system:masters\ntenant,tenant,tenant\n",
@@ -74,7 +83,7 @@ impl Cluster {
         let etcd = Process::spawn(&mut etcd, &dir.path().join("etcd.log"));
 
         let admin = Client {
-            agent: agent(identity.cert.pem().as_bytes()),
+            agent: agent(authority.pem().as_bytes()),
             base: format!("https://{ip}:16443"),
             token: "admin".into(),
             user: None,
@@ -150,7 +159,7 @@ impl Cluster {
     }
 
     pub fn kubeconfig_via(&self, token: &str, address: &str) -> PathBuf {
-        let server = json!({"server": format!("https://{address}"), "tls-server-name": self.ip, "certificate-authority": self.dir().join("tls.crt")});
+        let server = json!({"server": format!("https://{address}"), "tls-server-name": self.ip, "certificate-authority": self.dir().join("ca.crt")});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": server}],

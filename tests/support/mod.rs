@@ -16,7 +16,7 @@ use std::{
 };
 
 pub use client::{Client, Tls, connect_tls, url_of};
-pub use cluster::Cluster;
+pub use cluster::{Cluster, authority};
 pub use objects::*;
 pub use proxy::Proxy;
 pub use server::Server;
