@@ -24,7 +24,7 @@ pub struct Globals {
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
     /// The kubeconfig context
-    #[arg(long, global = true)]
+    #[arg(long, global = true, env = "KUBE_PROVENANCE_CONTEXT")]
     context: Option<String>,
     /// Where kube-provenance is installed [default: what its registration says, else kube-provenance]
     #[arg(long, global = true, env = "KUBE_PROVENANCE_NAMESPACE", value_name = "NAMESPACE")]

@@ -3,12 +3,19 @@
 //! An access review is a POST, and an idle cluster should see none. So a settled resource is only
 //! probed with a list, and reviewed again when something has been refused.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
+use super::RETRY;
 use crate::{
     cluster::{Api, Error, Query},
     object::{Kind, Resource},
 };
+
+const CALM_RECHECK: Duration = Duration::from_secs(30);
+const UNREADY_RECHECK: Duration = Duration::from_secs(8);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Rights {
@@ -55,5 +62,34 @@ impl Access {
         };
         self.0.insert(kind.resource.clone(), rights);
         Ok(())
+    }
+}
+
+/// When to look again at the cluster's kinds and our rights. Nothing announces a change in either.
+pub struct Schedule {
+    pub at: Instant,
+    /// Something was refused, so the next check reviews every right.
+    pub has_doubt: bool,
+    pause: Duration,
+}
+
+impl Schedule {
+    pub fn new() -> Self {
+        Self { at: Instant::now(), has_doubt: false, pause: RETRY }
+    }
+
+    pub fn is_due(&self) -> bool {
+        Instant::now() >= self.at
+    }
+
+    pub fn doubt(&mut self) {
+        *self = Self { at: self.at.min(Instant::now() + RETRY), has_doubt: true, pause: RETRY };
+    }
+
+    /// Soon after a change or a failure, and then less and less often.
+    pub fn put_off(&mut self, is_in_flux: bool, is_calm: bool) {
+        let longest = if is_calm { CALM_RECHECK } else { UNREADY_RECHECK };
+        self.pause = if is_in_flux { RETRY } else { longest.min(self.pause * 2) };
+        self.at = Instant::now() + self.pause;
     }
 }

@@ -11,7 +11,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::{
     Complaints, Context, RETRY,
-    access::{Access, escalation_rule},
+    access::{Access, Schedule, escalation_rule},
     kinds, next, publish,
     readiness::{Readiness, Supply, assess},
     registration::Hooks,
@@ -25,8 +25,6 @@ use crate::{
     policy::{self, Need, Policy, Role, crd::StoredPolicy},
 };
 
-const CALM_RECHECK: Duration = Duration::from_secs(30);
-const UNREADY_RECHECK: Duration = Duration::from_secs(8);
 /// How long a kind that no policy needs stays watched, for marks from a replica that lags.
 const LINGER: Duration = Duration::from_secs(60);
 
@@ -44,6 +42,10 @@ pub struct Served {
 }
 
 impl Served {
+    fn is_all_ready(&self) -> bool {
+        self.policies.values().all(|(_, readiness)| matches!(readiness, Readiness::Ready { .. }))
+    }
+
     pub fn is_settled(&self) -> bool {
         self.knows_namespaces && self.policies.values().all(|(_, readiness)| *readiness != Readiness::Starting)
     }
@@ -70,48 +72,29 @@ pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, serve
     let mut supervisor =
         Supervisor { remembered: kinds::from_config_map(kinds.borrow().only()), ..Supervisor::default() };
     let (news, mut complaints) = (supervisor.watches.news.clone(), Complaints::default());
-    let (mut recheck_at, mut pause, mut review, mut has_news) = (Instant::now(), RETRY, false, false);
+    let (mut schedule, mut has_news) = (Schedule::new(), false);
     loop {
         let (stored, error) = read(&mut policies);
-        let revisions = stored
-            .iter()
-            .flatten()
-            .map(|p| (p.metadata.name.clone(), (p.metadata.uid.clone(), p.metadata.generation)))
-            .collect();
+        let revision = |p: &StoredPolicy| (p.metadata.name.clone(), (p.metadata.uid.clone(), p.metadata.generation));
+        let revisions = stored.iter().flatten().map(revision).collect();
         let is_edited = revisions != supervisor.revisions;
-        let is_due = Instant::now() >= recheck_at;
         match stored {
             None if error.is_some_and(|error| error.is(404)) => {
                 complaints
                     .check::<(), _>("no policies", Err("install the CRD: kube-provenance crd | kubectl apply -f -"));
             }
-            Some(stored) if is_edited || is_due || has_news => {
-                let is_checked = match is_edited || is_due {
-                    true => complaints
-                        .check("cannot check the policies", supervisor.check(cx, &stored, is_due, review).await)
-                        .is_some(),
-                    false => true,
-                };
+            Some(stored) if is_edited || schedule.is_due() => {
+                let checked = supervisor.check(cx, &stored, schedule.is_due(), schedule.has_doubt).await;
+                let is_checked = complaints.check("cannot check the policies", checked).is_some();
                 if is_checked {
-                    (supervisor.revisions, review) = (revisions, review && !is_due);
+                    supervisor.revisions = revisions;
+                    schedule.has_doubt &= is_edited;
                 }
-                if supervisor.catalog.get(NAMESPACES).is_some() {
-                    publish(served, Some(supervisor.serve(cx)));
-                }
-                if is_edited || is_due {
-                    let is_troubled = served
-                        .borrow()
-                        .iter()
-                        .flat_map(|s| s.policies.values())
-                        .any(|(_, r)| !matches!(r, Readiness::Ready { .. }));
-                    pause = if is_edited || !is_checked {
-                        RETRY
-                    } else {
-                        (pause * 2).min(if is_troubled { UNREADY_RECHECK } else { CALM_RECHECK })
-                    };
-                    recheck_at = Instant::now() + pause;
-                }
+                supervisor.publish(cx, served);
+                let is_calm = served.borrow().as_ref().is_some_and(Served::is_all_ready);
+                schedule.put_off(is_edited || !is_checked, is_calm);
             }
+            Some(_) if has_news => supervisor.publish(cx, served),
             _ => {}
         }
         supervisor.watches.report(cx);
@@ -120,13 +103,13 @@ pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, serve
             () = next(&mut kinds) => {
                 let stored = kinds::from_config_map(kinds.borrow().only());
                 if stored != supervisor.remembered {
-                    (supervisor.remembered, recheck_at) = (stored, Instant::now());
+                    (supervisor.remembered, schedule.at) = (stored, Instant::now());
                 }
                 false
             }
             () = news.notified() => true,
             () = cx.doubt.notified() => {
-                (recheck_at, pause, review) = (recheck_at.min(Instant::now() + RETRY), RETRY, true);
+                schedule.doubt();
                 false
             }
             () = sleep(RETRY) => false,
@@ -211,6 +194,13 @@ impl Supervisor {
                 // If this fails, the kind stays watched until the next try.
                 kinds::forget(&cx.api, &cx.options.namespace, resource).await.ok();
             }
+        }
+    }
+
+    fn publish(&mut self, cx: &Arc<Context>, served: &watch::Sender<Option<Served>>) {
+        // Until the first check has passed, we know nothing to serve.
+        if self.catalog.get(NAMESPACES).is_some() {
+            publish(served, Some(self.serve(cx)));
         }
     }
 

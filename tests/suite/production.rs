@@ -375,3 +375,14 @@ fn faults_lose_no_mark_and_release_nothing_wrongly() {
         assert!(!said.contains(DATA_MARKER) && !said.contains("hunter2"));
     }
 }
+
+#[test]
+fn a_server_outside_the_cluster_takes_over_the_shipped_registration() {
+    let cluster = Cluster::bare(&[]);
+    cluster.run("kubectl", &["apply", "-k", repository("manifests").to_str().unwrap()]).ok();
+    cluster.namespaces(&["platform"]);
+    cluster.opt_in(&["team-a"]);
+    let _server = Server::registering(cluster.kubeconfig(&cluster.token_of(HOME, HOME)), &[]);
+    cluster.serve("replicator", replicator_spec(json!({})));
+    assert!(is_recorded(&push(&cluster, "registry")));
+}

@@ -36,7 +36,11 @@ impl Server {
 
     /// Registers itself by URL, and may do anything.
     pub fn beside(cluster: &Cluster, args: &[&str]) -> Self {
-        let mut server = Self::new(Some(cluster.kubeconfig("provenance")), args);
+        Self::registering(cluster.kubeconfig("provenance"), args)
+    }
+
+    pub fn registering(kubeconfig: PathBuf, args: &[&str]) -> Self {
+        let mut server = Self::new(Some(kubeconfig), args);
         server.command.arg(format!("--webhook-url={}", server.url()));
         server.started()
     }

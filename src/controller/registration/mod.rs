@@ -9,7 +9,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::{Complaints, Context, RETRY, next, publish, supervisor::Served};
 use crate::{
-    cluster::{Error, Query, collection, found, item, watch::Mirror},
+    cluster::{Error, Query, collection, item, watch::Mirror},
     object::{Kind, names},
 };
 pub use hooks::Hooks;
@@ -45,7 +45,7 @@ pub fn ca_bundle(configuration: &Value) -> Option<String> {
 /// start-up, so that a running server does not undo an uninstall.
 pub async fn point_at_url(cx: &Context) -> Result<(), Error> {
     let target = json!(cx.options.webhook_url);
-    let Some(mut configuration) = found(cx.api.get::<Value>(&url()).await)? else {
+    let Some(mut configuration) = cx.api.list_values(query()).await?.pop() else {
         let excluded = cx.shared.world().excluded_namespaces.clone();
         let webhook = json!({
             "name": WEBHOOK,
@@ -68,7 +68,9 @@ pub async fn point_at_url(cx: &Context) -> Result<(), Error> {
         return Ok(());
     };
     webhook["clientConfig"] = json!({"url": target, "caBundle": webhook["clientConfig"]["caBundle"]});
-    cx.api.replace(&url(), &configuration).await.map(drop)
+    let version = &configuration["metadata"]["resourceVersion"];
+    let patch = json!({"metadata": {"resourceVersion": version}, "webhooks": configuration["webhooks"]});
+    cx.api.patch(&url(), &patch).await.map(drop)
 }
 
 fn skeleton(webhook: Value) -> Value {
