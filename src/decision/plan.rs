@@ -168,7 +168,7 @@ fn witness(case: &Case<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<
         }
         Lead::Remote(source) => Origin::new(Evidence::Witnessed, markers, Some(source)),
         Lead::Outside => Origin::new(Evidence::Witnessed, markers, None),
-        Lead::Likely(source) => {
+        Lead::Likely(source) if !is_restated || earlier.is_none_or(|entry| entry.source.is_none()) => {
             let version = locate::read(&locator.version, case.object).filter(|_| !is_restated).unwrap_or_default();
             Origin::new(Evidence::Inferred, markers, Some(Source { version, ..source }))
         }

@@ -202,6 +202,15 @@ fn a_replica_that_has_lost_its_history_keeps_source_evidence_and_keys() {
 }
 
 #[test]
+fn markers_that_a_tenant_edited_do_not_unseat_a_recorded_source() {
+    let world = world(&[replicator(json!({"mode": "debug"}))], &[source()]);
+    let edited =
+        merged(&admit(&world, AGENT, &copy(), None), json!({"metadata": {"annotations": {FROM_VERSION: "1"}}}));
+    assert_eq!(repair(&world, &edited), edited);
+    assert_eq!(admit(&world, AGENT, &edited, Some(&edited)), edited);
+}
+
+#[test]
 fn two_agents_each_keep_their_entry() {
     let syncagent = json!({"profile": "api-syncagent", "agent": {"users": ["other"]}, "finalizer": {}, "template": {"metadata": {"labels": {"b": "2"}}}});
     let specs = [merged(&template(json!({"a": "1"})), json!({"finalizer": {}})), syncagent];
