@@ -172,3 +172,30 @@ fn there_is_a_way_out_without_the_server() {
     assert_eq!(label(&admin.get(&namespace("team-b")), "kube-provenance.io/inject"), Some("enabled"));
     assert!(cluster.cli(&["uninstall", "--yes"]).ok().contains("nothing"));
 }
+
+#[test]
+fn referrers_whose_kind_is_deleted_hold_nothing() {
+    let (cluster, mut server) = start();
+    let admin = &cluster.admin;
+    let [by_database, by_queue] = [("Database", "a"), ("Queue", "b")].map(|(kind, name)| {
+        let held = admin.create(&secret(&format!("team-a/{name}"), json!({})));
+        admin.create(&referrer(kind, "team-a/referrer", name));
+        admin.when(&held, "held", |now| !holders(now).is_empty());
+        admin.delete(&held);
+        held
+    });
+    let undefine = |kind| {
+        let definition = crd("example.org/v1", kind, "Namespaced");
+        admin.delete(&definition);
+        admin.when_gone(&definition);
+    };
+    undefine("Database");
+    admin.when_gone(&by_database);
+    admin.when(&policy("db", json!({})), "unready", |now| ready(now)["status"] == "False");
+    assert_eq!(holders(&admin.get(&by_queue)), ["mq"]);
+
+    server.kill();
+    undefine("Queue");
+    server.start();
+    admin.when_gone(&by_queue);
+}
