@@ -1,5 +1,5 @@
 //! Writing the response's JSON. Nearly all of its bytes are a sealed record that needs no escaping,
-//! and serde_json's look at each byte in turn took a fifth of an admission's instructions.
+//! and serde_json would look at each of them in turn.
 
 pub struct Json(pub Vec<u8>);
 

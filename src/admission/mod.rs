@@ -12,6 +12,7 @@ pub use review::{Request, Undecodable};
 use crate::{
     decision::{Decision, World, Write, Writer, decide},
     object::{Kind, Map, Object, names},
+    record::Entry,
 };
 
 /// What a review comes to.
@@ -50,6 +51,11 @@ fn has_same_marks(a: &Object, b: &Object) -> bool {
 }
 
 impl Verdict {
+    /// The entry of the agent that made the write, or that would have if no policy only observed.
+    pub fn writers_entry(&self) -> Option<&Entry> {
+        self.decision.writers_entry().or_else(|| self.rehearsal.as_ref()?.writers_entry())
+    }
+
     pub fn is_early(&self) -> bool {
         self.decision.is_early || self.rehearsal.as_ref().is_some_and(|rehearsal| rehearsal.is_early)
     }

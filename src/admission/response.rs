@@ -20,11 +20,11 @@ pub fn respond(uid: &str, judged: Option<(&Object, &Verdict)>) -> Vec<u8> {
     let mut json = Json::with_capacity(2048);
     json.raw(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
     json.string(uid).raw(r#","allowed":true"#);
-    if let Some((object, Verdict { decision, rehearsal, .. })) = judged {
+    if let Some((object, verdict @ Verdict { decision, rehearsal, .. })) = judged {
         if decision.changes_anything() {
             json.raw(r#","patchType":"JSONPatch","patch":"#).string(&BASE64.encode(patch(object, decision)));
         }
-        let entry = decision.writers_entry().or_else(|| rehearsal.as_ref()?.writers_entry());
+        let entry = verdict.writers_entry();
         if entry.is_some() || rehearsal.is_some() {
             // The API server prefixes these keys with the webhook's name, and shows them only in its audit log.
             let keys = entry.into_iter().flat_map(plain_keys);

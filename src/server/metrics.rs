@@ -129,8 +129,7 @@ impl Metrics {
             (None, true) if decision.keys.is_none() => "marked",
             (None, true) => "reset",
         };
-        let entry =
-            decision.writers_entry().or_else(|| rehearsal.as_ref()?.writers_entry()).or(decision.entries.first());
+        let entry = verdict.writers_entry().or(decision.entries.first());
         self.count_admission(entry.and_then(|entry| entry.policies.first()).map_or("", SmolStr::as_str), outcome);
         for skip in &decision.skips {
             self.skips.get_or_create(&[("reason", Text(skip.as_str().into()))]).inc();
