@@ -13,6 +13,15 @@ RUN target=$(rustc --print host-tuple) \
  && rm -rf target
 
 FROM ${RUNTIME_IMAGE}
+# Give these with --build-arg. Only whoever publishes the image knows them.
+ARG SOURCE_URL=""
+ARG REVISION=""
+LABEL org.opencontainers.image.title="kube-provenance" \
+      org.opencontainers.image.description="A Kubernetes admission webhook that marks each copied resource with where it came from" \
+      org.opencontainers.image.version="0.3.0" \
+      org.opencontainers.image.licenses="Apache-2.0" \
+      org.opencontainers.image.source="${SOURCE_URL}" \
+      org.opencontainers.image.revision="${REVISION}"
 COPY --from=build /kube-provenance /kube-provenance
 USER 65532:65532
 EXPOSE 8443 8080
