@@ -30,6 +30,7 @@ mod shared;
 #[cfg(test)]
 mod testing;
 mod tls;
+mod yielding;
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> std::process::ExitCode {

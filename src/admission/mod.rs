@@ -54,7 +54,7 @@ pub fn write_of<'a>(request: &'a Request, kind: &'a Kind, own_user: Option<&str>
         Some(_) if is_own => return None,
         _ => Writer::User(&request.user),
     };
-    Some(Write { kind, object, old, writer, rehearse: false })
+    Some(Write { kind, object, old, writer, is_large: request.is_large, rehearse: false })
 }
 
 /// Only our own names count: an earlier webhook may have added anything else to repair's empty patch.

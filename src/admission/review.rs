@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use smol_str::{SmolStr, format_smolstr};
 
-use super::room::{Omission, may_be_near_limit, room_in};
+use super::room::{NEAR_LIMIT, Omission, may_exceed, room_in};
 use crate::{
     decode,
     object::{Envelope, Kind, Object, names, or_default},
@@ -37,6 +37,9 @@ pub struct Request {
     /// By how many bytes the object can grow, if it is near the most that can be stored.
     #[serde(skip)]
     pub(super) room: Option<usize>,
+    /// The object may be too large to be kept in an annotation.
+    #[serde(skip)]
+    pub(super) is_large: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -87,7 +90,8 @@ impl Request {
                         metadata.namespace = request.namespace.clone();
                     }
                 }
-                if may_be_near_limit(body, omissions) {
+                request.is_large = may_exceed(body, omissions, names::MAX_ANNOTATION_BYTES);
+                if request.is_large && may_exceed(body, omissions, NEAR_LIMIT) {
                     request.room = room_in(body, omissions, &request.kind());
                 }
                 Ok(request)
@@ -118,6 +122,7 @@ impl Request {
             options: None,
             dry_run: false,
             room: None,
+            is_large: false,
         }
     }
 

@@ -17,7 +17,7 @@ const ETCD_LIMIT: usize = 3 << 19;
 /// For the key, the transaction, encryption, and the fields that the API server has yet to set.
 const STORAGE_OVERHEAD: usize = 4 << 10;
 /// An object in a smaller review has room for the most annotations that we could add.
-const NEAR_LIMIT: usize = ETCD_LIMIT - (300 << 10);
+pub const NEAR_LIMIT: usize = ETCD_LIMIT - (300 << 10);
 
 /// Either the cluster has a higher limit, or the write fails with or without us.
 const FAR_PAST_LIMIT: usize = ETCD_LIMIT + ETCD_LIMIT / 4;
@@ -33,10 +33,10 @@ pub struct Omission {
 
 /// The API server writes the stored object after the incoming one, and its size does not matter. An object
 /// that has this key itself only makes the estimate higher.
-pub fn may_be_near_limit(review: &[u8], omissions: &[Omission]) -> bool {
+pub fn may_exceed(review: &[u8], omissions: &[Omission], bytes: usize) -> bool {
     let size_up_to = |end: usize| end + omissions.iter().filter(|run| run.at < end).map(|run| run.bytes).sum::<usize>();
-    size_up_to(review.len()) > NEAR_LIMIT
-        && size_up_to(memchr::memmem::rfind(review, br#","oldObject":"#).unwrap_or(review.len())) > NEAR_LIMIT
+    size_up_to(review.len()) > bytes
+        && size_up_to(memchr::memmem::rfind(review, br#","oldObject":"#).unwrap_or(review.len())) > bytes
 }
 
 /// A custom resource is stored as the JSON that the review has. A built-in kind is stored in protobuf,

@@ -10,6 +10,7 @@ use super::{
     connect::{Globals, no_cluster},
     kubeconfig::Lifetime,
     logging::Logging,
+    serve::Patience,
     terminal,
 };
 use crate::{
@@ -43,6 +44,8 @@ pub struct Args {
     #[arg(long, env = "KUBE_PROVENANCE_ADMIN_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
     admin_listen: SocketAddr,
     #[command(flatten)]
+    patience: Patience,
+    #[command(flatten)]
     logging: Logging,
 }
 
@@ -62,15 +65,18 @@ fn reference(text: &str) -> anyhow::Result<Reference> {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let Args { slice, agent, references, admin_listen, logging, .. } = args;
+    let patience = args.patience.copier_patience;
     let config = globals.cluster.config(Lifetime::Server).map_err(no_cluster)?;
-    let Some(agent) = agent else { return release(&Provider { config, slice, holding: Holding::Nothing }).await };
+    let Some(agent) = agent else {
+        return release(&Provider { config, slice, holding: Holding::Nothing, patience }).await;
+    };
 
     logging.start();
     let shared = Arc::new(Shared::new(World::without_policies()));
     Listener::bind(admin_listen)
         .and_then(|listener| listener.serve_on_own_thread(routes::admin(shared.clone())))
         .with_context(|| format!("--admin-listen {admin_listen}"))?;
-    let provider = Provider { config, slice, holding: Holding::For { agent: agent.into(), references } };
+    let provider = Provider { config, slice, holding: Holding::For { agent: agent.into(), references }, patience };
     let mut terminate = signal(SignalKind::terminate())?;
     tokio::select! {
         () = provider.run(&shared) => {}

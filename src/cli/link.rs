@@ -199,7 +199,13 @@ impl Link {
     }
 
     pub fn needs_attention(&self) -> bool {
-        self.exception.is_none() && self.states.iter().any(|state| !state.is_healthy())
+        self.exception.is_none() && self.states.iter().any(|state| self.is_trouble(*state))
+    }
+
+    /// Nobody can mend the lack of a mark that we leave off on purpose.
+    pub fn is_trouble(&self, state: State) -> bool {
+        let is_on_purpose = self.causes.iter().any(|cause| matches!(cause, Cause::MarksLeftOff(_)));
+        !(state.is_healthy() || (state == State::Unmarked && is_on_purpose))
     }
 
     pub fn is_in_any(&self, states: &[State]) -> bool {

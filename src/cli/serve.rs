@@ -52,6 +52,8 @@ pub struct Args {
     /// The most writes that repair makes in a second
     #[arg(long, env = "KUBE_PROVENANCE_REPAIR_RATE", default_value_t = 50, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     repair_rate: u32,
+    #[command(flatten)]
+    patience: Patience,
     /// Also count unhealthy copies and held objects by namespace. Whoever can read the metrics sees those names
     #[arg(long, env = "KUBE_PROVENANCE_METRICS_BY_NAMESPACE")]
     metrics_by_namespace: bool,
@@ -72,6 +74,14 @@ pub struct Args {
     /// With --standalone: the objects in the cluster
     #[arg(long, env = "KUBE_PROVENANCE_OBJECTS", value_name = "FILE", requires = "standalone")]
     objects: Vec<PathBuf>,
+}
+
+/// For every command that writes to copies.
+#[derive(clap::Args)]
+pub struct Patience {
+    /// Write to a copy only after its source and its copier have been quiet for this long
+    #[arg(long, env = "KUBE_PROVENANCE_COPIER_PATIENCE", default_value = "10s", value_name = "DURATION", value_parser = duration_between(0, 3600))]
+    pub copier_patience: Duration,
 }
 
 fn webhook_url(text: &str) -> anyhow::Result<http::Uri> {
@@ -175,6 +185,7 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
         lease_duration: args.lease_duration,
         lease_identity: format!("{}_{address}", host.to_string_lossy()),
         repair_rate: args.repair_rate,
+        copier_patience: args.patience.copier_patience,
         keeps_record_format: args.keep_record_format,
         breakdown: if args.metrics_by_namespace { Breakdown::ByNamespace } else { Breakdown::ClusterWide },
     }

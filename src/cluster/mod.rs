@@ -5,6 +5,7 @@ mod error;
 mod list;
 mod mirror;
 mod pinned;
+mod schema;
 mod throttling;
 mod typed;
 mod url;

@@ -22,6 +22,7 @@ use crate::{decode, object::names::MAX_OBJECT_JSON_BYTES};
 /// Reconnecting this often also bounds how long a dead connection, a revoked right or a restore goes unnoticed.
 const WATCH_SECONDS: &str = "50";
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const REPLAY_TIMEOUT: Duration = Duration::from_millis(250);
 const MIN_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 /// An object and an envelope.
@@ -120,6 +121,23 @@ impl Api {
             }
             _ => Ok(()),
         }
+    }
+
+    /// The resourceVersion of the first change after `version`, if there has been one. The API server replays
+    /// such a change at once, so a short silence means that there is none.
+    pub async fn first_change_after(&self, query: &Query, version: &str) -> Result<Option<String>, Error> {
+        #[derive(Deserialize)]
+        struct Line {
+            object: Versioned,
+        }
+        let url = query.url(&[("watch", "true"), ("resourceVersion", version)]);
+        let response = self.open(Method::GET, &url, METADATA, None).await?;
+        let mut lines = FramedRead::new(reader(response.into_body()), LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
+        let Ok(Some(line)) = tokio::time::timeout(REPLAY_TIMEOUT, lines.next()).await else { return Ok(None) };
+        let line = line.map_err(|error| Error::unreachable(&error))?;
+        // An error has none. It says that `version` has expired, which that of a quiet kind does too.
+        let version = decode::from_slice::<Line>(line.as_bytes())?.object.metadata.resource_version;
+        Ok(Some(version).filter(|version| !version.is_empty()))
     }
 
     async fn watch<T>(

@@ -11,7 +11,7 @@ mod repair;
 mod status;
 mod supervisor;
 
-use std::{sync::Arc, time::Duration};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Namespace;
 use smol_str::SmolStr;
@@ -22,6 +22,7 @@ use tokio::{
 
 use crate::{
     cluster::{Api, Error, Query, item, named},
+    decision::KnownPolicies,
     installation,
     object::{Kind, names},
     policy::crd,
@@ -29,6 +30,7 @@ use crate::{
     tls::{CertificateDirectory, ServingCertificate},
 };
 pub use repair::Breakdown;
+use supervisor::Served;
 
 const RETRY_DELAY: Duration = Duration::from_secs(1);
 
@@ -44,6 +46,8 @@ pub struct Options {
     pub lease_identity: String,
     /// Writes a second.
     pub repair_rate: u32,
+    /// See [`crate::yielding`].
+    pub copier_patience: Duration,
     pub breakdown: Breakdown,
     /// Seal no newer format of record than the key Secret allows already.
     pub keeps_record_format: bool,
@@ -108,12 +112,14 @@ pub async fn run(
         has_keys.subscribe().wait_for(|has| *has).await.ok();
         configuration.clone().wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
         bundle.subscribe().wait_for(|bundle| bundle.is_some() || !has_own_ca).await.ok();
-        served.subscribe().wait_for(|served| served.as_ref().is_some_and(supervisor::Served::is_settled)).await.ok();
+        served.subscribe().wait_for(|served| served.as_ref().is_some_and(Served::is_settled)).await.ok();
     };
     let until_stopped = async {
         if draining.run_until_set(initial_sync).await.is_some() {
-            in_sync.set();
-            lease::run_while_leader(&cx, leader_tasks).await;
+            tokio::select! {
+                () = lease::run_while_leader(&cx, leader_tasks) => {}
+                never = admit_once_policies_are_known(served.subscribe(), in_sync) => match never {},
+            }
         }
         stopping.wait().await;
     };
@@ -121,6 +127,14 @@ pub async fn run(
         () = until_stopped => {}
         () = replica_tasks => {}
     }
+}
+
+/// Without our CRD there is nothing to admit, but a leader still has finalizers to release.
+async fn admit_once_policies_are_known(mut served: watch::Receiver<Option<Served>>, in_sync: &Latch) -> Infallible {
+    let is_admitting = |served: &Served| served.known_policies == KnownPolicies::All && served.is_settled();
+    served.wait_for(|served| served.as_ref().is_some_and(is_admitting)).await.ok();
+    in_sync.set();
+    std::future::pending().await
 }
 
 /// Retries until the API server answers.

@@ -120,7 +120,12 @@ mod tests {
 
     fn served(readiness: Readiness) -> Served {
         let policies = [(String::new(), (Revision::of(&StoredPolicy::default()), readiness))].into();
-        Served { policies, matching: Matching::default(), has_listed_namespaces: true }
+        Served {
+            policies,
+            matching: Matching::default(),
+            has_listed_namespaces: true,
+            known_policies: Default::default(),
+        }
     }
 
     fn ready() -> Served {

@@ -8,13 +8,14 @@ use std::{
 use smol_str::SmolStr;
 
 use super::{
-    AssumedOptIn, World, Write, Writer,
+    AssumedOptIn, KnownPolicies, World, Write, Writer,
+    harm::aversion_to,
     reason::{Obstacle, Reason, Skip},
     view::{Detail, Lookup, View},
 };
 use crate::{
     object::{Keys, Kind, Map, Object, names},
-    policy::{Activation, ByMap, Policy, profile},
+    policy::{Activation, ByMap, Harm, Policy, profile},
     record::{AddedKey, KeyRing, Opened, Subject},
 };
 
@@ -33,6 +34,7 @@ pub struct Context<'a> {
     pub view: View<'a>,
     pub policies: &'a [Policy],
     pub knows_all_policies: bool,
+    pub is_policy_kind_deleted: bool,
     pub keys: &'a KeyRing,
     pub kind: &'a Kind,
     pub object: &'a Object,
@@ -43,6 +45,7 @@ pub struct Context<'a> {
     pub stored: Opened,
     pub(super) skips: RefCell<Vec<Skip>>,
     pub(super) reasons: RefCell<Vec<Reason>>,
+    is_large: bool,
     rehearse: bool,
     incoming: OnceCell<Option<Opened>>,
     own_keys: OnceCell<ByMap<Keys>>,
@@ -67,7 +70,7 @@ fn opt_in<'a>(world: &World, view: &View<'a>, namespace: &str) -> OptIn<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(write: Write<'a>, world: &'a World, detail: Detail<'a>) -> Self {
-        let Write { kind, object, old, writer, rehearse } = write;
+        let Write { kind, object, old, writer, is_large, rehearse } = write;
         let view = View::new(&world.index, detail);
         Self {
             opt_in: opt_in(world, &view, &object.namespace),
@@ -75,6 +78,7 @@ impl<'a> Context<'a> {
             view,
             policies: &world.policies,
             knows_all_policies: world.knows_all_policies(),
+            is_policy_kind_deleted: world.known_policies == KnownPolicies::KindDeleted,
             keys: &world.keys,
             kind,
             object,
@@ -82,6 +86,7 @@ impl<'a> Context<'a> {
             writer,
             skips: RefCell::default(),
             reasons: RefCell::default(),
+            is_large,
             rehearse,
             incoming: OnceCell::new(),
             own_keys: OnceCell::new(),
@@ -141,6 +146,9 @@ impl<'a> Context<'a> {
             _ if self.is_repair() && policy.profile.refuses_repair => Some(Obstacle::RepairOff),
             _ if !self.is_served(policy) => Some(Obstacle::NotInForce),
             _ if policy.observe && !self.rehearse => Some(Obstacle::Observing),
+            _ if policy.has_numbered_versions() && !policy.has_rebase_rules => {
+                aversion_to(self, Harm::MarksWithoutRebaseRules).map(Obstacle::Harm)
+            }
             _ => None,
         }
     }
@@ -187,6 +195,16 @@ impl<'a> Context<'a> {
             (Some(text) != self.old_annotation(names::RECORD)).then(|| self.keys.open(subject))
         };
         self.incoming.get_or_init(open).as_ref()
+    }
+
+    /// Whether the record that the object carries now was sealed for it.
+    pub fn has_own_record(&self) -> bool {
+        matches!(self.incoming().unwrap_or(&self.stored), Opened::Entries(_))
+    }
+
+    /// Once an object has its record, the copy of itself that a tool keeps in it may make it large.
+    pub fn is_large_and_unrecorded(&self) -> bool {
+        self.is_large && self.stored.entries().is_empty()
     }
 
     /// The keys that we added earlier. When the API server calls us a second time, after another

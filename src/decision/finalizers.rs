@@ -7,12 +7,13 @@ use smol_str::SmolStr;
 
 use super::{
     Context, OptIn, Writer,
+    harm::aversion_to,
     plan::{EntryPlan, KeyUpdate, may_be_copy, writes_for_agent},
-    reason::Obstacle,
+    reason::{Obstacle, Reason},
 };
 use crate::{
     object::{Address, Object, Resource, names},
-    policy::{Activation, Finalizers, Policy, Reference},
+    policy::{Activation, Finalizers, Harm, Policy, Reference},
     record::Entry,
 };
 
@@ -23,6 +24,13 @@ pub struct Hold {
     pub policy: Option<SmolStr>,
     pub by: HeldBy,
     effect: Effect,
+}
+
+impl Hold {
+    /// Whether the object has this agent's finalizer.
+    pub fn is_on(&self, object: &Object) -> bool {
+        object.holders().any(|agent| agent == self.agent)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,6 +50,8 @@ pub enum HeldBy {
     UnreadReferrers(Resource),
     /// The policies cannot be read, and any of them may want the finalizer.
     UnreadPolicies,
+    /// This policy is invalid, and may be meant to hold the object.
+    InvalidPolicy(SmolStr),
     /// We cannot tell whether it is the agent's copy. This ends when the object is deleted.
     Undecided,
 }
@@ -58,7 +68,9 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
     };
     let is_live = !cx.is_deleting();
     let mut holds = Vec::new();
-    if !cx.knows_all_policies {
+    if cx.is_policy_kind_deleted && !is_live {
+        return holds;
+    } else if !cx.knows_all_policies {
         holds.extend(cx.object.holders().map(|agent| keeping(agent, &HeldBy::UnreadPolicies)));
     } else if is_live && cx.has_unreadable_record() {
         holds.extend(cx.object.holders().map(|agent| keeping(agent, &HeldBy::Undecided)));
@@ -66,9 +78,9 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
     let may_change = plans.iter().all(|plan| plan.key_update != KeyUpdate::NoChange);
     for policy in cx.policies {
         let entry = || entries.iter().find(|entry| entry.lists(&policy.name));
-        if is_live && policy.has_undecodable_spec {
-            let agents = [&policy.agent].into_iter().chain(entry().map(|entry| &entry.agent));
-            holds.extend(agents.map(|agent| keeping(agent, &HeldBy::Undecided)));
+        if policy.is_mistaken() {
+            holds.extend(kept_by_mistaken(cx, policy, entry()));
+            continue;
         }
         let Some(finalizers) = &policy.finalizers else { continue };
         let is_unexplained = finalizers.copies && entry().is_none() && cx.object.holders().any(|a| a == policy.agent);
@@ -85,7 +97,70 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
             holds.push(Hold { agent, policy: Some(policy.name.clone()), by, effect });
         }
     }
+    if !holds.is_empty() {
+        holds.extend(standing_in(cx, &holds));
+        holds.retain(|hold| !is_live || is_harmless(cx, hold));
+    }
     holds
+}
+
+/// An invalid policy keeps every finalizer that may be its own. Only one that can be nothing but a copy's still
+/// ends with the object's deletion, or a typo would hold up the deletion of whole namespaces.
+fn kept_by_mistaken(cx: &Context<'_>, policy: &Policy, entry: Option<&Entry>) -> Vec<Hold> {
+    let has_tools_finalizer = policy.profile.finalizer.as_ref().is_some_and(|theirs| cx.object.has_finalizer(theirs));
+    let may_be_companion = policy.finalizers.is_some() && (has_tools_finalizer || policy.profile.locators.is_empty());
+    let by = match policy.may_have_references || may_be_companion {
+        true => HeldBy::InvalidPolicy(policy.name.clone()),
+        false if cx.is_deleting() => return Vec::new(),
+        false => HeldBy::Undecided,
+    };
+    let is_name_in_doubt =
+        !names::is_dns_label(&policy.agent) || policy.problems.iter().any(|p| p.field == "spec.agent");
+    let is_name_lost = is_name_in_doubt && (policy.finalizers.is_some() || policy.may_have_references);
+    let may_be_its_own = |agent: &&str| {
+        *agent == policy.agent
+            || entry.is_some_and(|entry| entry.agent == *agent)
+            || (is_name_lost && is_unclaimed(cx, agent))
+    };
+    let keeping = |agent: &str| Hold {
+        agent: agent.into(),
+        policy: Some(policy.name.clone()),
+        by: by.clone(),
+        effect: Effect::KeepFinalizer,
+    };
+    cx.object.holders().filter(may_be_its_own).map(keeping).collect()
+}
+
+fn is_unclaimed(cx: &Context<'_>, agent: &str) -> bool {
+    cx.policies.iter().all(|policy| policy.agent != agent)
+}
+
+/// When an agent is renamed, the old finalizer holds for the referrers until the new one is on. On an object
+/// that is being deleted, it never will be.
+fn standing_in(cx: &Context<'_>, holds: &[Hold]) -> Vec<Hold> {
+    let is_in_earnest = |hold: &Hold| hold.policy.as_ref().and_then(|name| cx.policy(name)).is_some_and(|p| !p.observe);
+    let is_for_referrers = |hold: &&Hold| match hold.by {
+        HeldBy::Referrer(_) => is_in_earnest(hold),
+        HeldBy::UnreadReferrers(_) => is_in_earnest(hold) && cx.is_deleting(),
+        _ => false,
+    };
+    let Some(lacking) = holds.iter().filter(is_for_referrers).find(|hold| !hold.is_on(cx.object)) else {
+        return Vec::new();
+    };
+    let stored = cx.old.into_iter().flat_map(Object::holders);
+    let unclaimed = stored.filter(|agent| is_unclaimed(cx, agent));
+    unclaimed.map(|agent| Hold { agent: agent.into(), effect: Effect::KeepFinalizer, ..lacking.clone() }).collect()
+}
+
+fn is_harmless(cx: &Context<'_>, hold: &Hold) -> bool {
+    let harm = match hold.by {
+        HeldBy::Copy | HeldBy::Undecided => Harm::CopyFinalizer,
+        HeldBy::Referrer(_) | HeldBy::UnreadReferrers(_) | HeldBy::InvalidPolicy(_) => Harm::ReferenceFinalizer,
+        HeldBy::ToolsFinalizer(_) | HeldBy::UnreadPolicies => return true,
+    };
+    let Some(aversion) = aversion_to(cx, harm) else { return true };
+    cx.note(|| Reason::FinalizerLeftOff { policy: hold.policy.clone(), agent: hold.agent.clone(), aversion });
+    false
 }
 
 fn is_agents_write(cx: &Context<'_>, policy: &Policy) -> bool {

@@ -5,10 +5,11 @@
 //!
 //! `locate` follows the markers to a source, `permission` asks whether that source allows the copy,
 //! and `trust` says what to believe. `plan` makes one entry of the record for each agent, and `keys`
-//! and `finalizers` turn the entries into metadata. All of them see the cluster through `view`.
+//! and `finalizers` turn the entries into metadata, less what `harm` says a tool cannot bear. All of them see the cluster through `view`.
 
 mod context;
 mod finalizers;
+pub mod harm;
 pub mod inheritance;
 mod keys;
 pub mod locate;
@@ -40,7 +41,7 @@ pub use plan::newer_origin;
 use reason::{Hindrance, Reason, Skip};
 pub use versions::newest_version;
 use view::{Detail, Read};
-pub use world::{AssumedOptIn, World};
+pub use world::{AssumedOptIn, KnownPolicies, World};
 
 #[derive(Clone, Copy)]
 pub struct Write<'a> {
@@ -49,6 +50,8 @@ pub struct Write<'a> {
     /// The stored object; none on CREATE.
     pub old: Option<&'a Object>,
     pub writer: Writer<'a>,
+    /// The object may be too large to be kept in an annotation. Only admission knows.
+    pub is_large: bool,
     /// Decide as if observing policies were in force.
     pub rehearse: bool,
 }
@@ -56,7 +59,7 @@ pub struct Write<'a> {
 impl<'a> Write<'a> {
     /// No write at all: what should this stored object look like?
     pub fn repair(kind: &'a Kind, object: &'a Object) -> Self {
-        Self { kind, object, old: Some(object), writer: Writer::Repair, rehearse: false }
+        Self { kind, object, old: Some(object), writer: Writer::Repair, is_large: false, rehearse: false }
     }
 }
 
@@ -167,6 +170,7 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
 fn wanted_metadata(cx: &Context<'_>) -> Decision {
     let (marked, plans, agent) = match plan::plan(cx) {
         RecordPlan::Keep => (None, Vec::new(), None),
+        RecordPlan::Inherit => (Some((keys::with_inherited_record(cx), Vec::new())), Vec::new(), None),
         RecordPlan::Write { entries, writing_agent } => (keys::mark(cx, &entries), entries, writing_agent),
     };
     let (keys, entries) = match marked {

@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use super::{locate::Search, trust::Rule, view::Gap};
-use crate::object::Map;
+use crate::{object::Map, policy::Aversion};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Reason {
@@ -24,6 +24,12 @@ pub enum Reason {
         key: SmolStr,
         outcome: KeyOutcome,
     },
+    /// A policy wants this agent's finalizer on the object.
+    FinalizerLeftOff {
+        policy: Option<SmolStr>,
+        agent: SmolStr,
+        aversion: &'static Aversion,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -35,6 +41,8 @@ pub enum Hindrance {
     PoliciesUnknown,
     /// The annotations are so large that not even the record fits.
     NoRoom,
+    /// It carries the record of the object that it was copied from.
+    Harm(&'static Aversion),
 }
 
 /// What stops a policy from marking an object, in the order in which these are checked.
@@ -51,6 +59,8 @@ pub enum Obstacle {
     /// It is invalid, or the server lacks something that it needs for this kind.
     NotInForce,
     Observing,
+    /// The tool would take any key of ours for a change.
+    Harm(&'static Aversion),
     OtherWriter(SmolStr),
     NotACopy,
     /// Whether the object is a copy depends on an owner that cannot be seen.
@@ -94,6 +104,10 @@ pub enum KeyOutcome {
     Protected,
     /// The policy's `remove` names it.
     Removed,
+    /// It is wanted, and would harm a tool.
+    LeftOff(&'static Aversion),
+    /// The policy's `remove` names it, and a tool insists on it.
+    LeftOn(&'static Aversion),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

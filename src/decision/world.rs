@@ -3,7 +3,7 @@
 use smol_str::SmolStr;
 
 use crate::{
-    index::{Coverage, Index, Scope},
+    index::Index,
     object::{Keys, Object, names},
     policy::Policy,
     record::KeyRing,
@@ -12,8 +12,7 @@ use crate::{
 pub struct World {
     /// In name order.
     pub policies: Vec<Policy>,
-    /// Unless `policies` are known to be all that there are, a missing one retracts nothing.
-    pub policy_coverage: Coverage,
+    pub known_policies: KnownPolicies,
     pub index: Index,
     pub keys: KeyRing,
     /// Namespaces that cannot opt in.
@@ -21,6 +20,17 @@ pub struct World {
     pub assumed_opt_in: AssumedOptIn,
     /// In kcp, the id of the workspace that the server is installed in.
     pub workspace: Option<SmolStr>,
+}
+
+/// Unless the policies are known to be all that there are, a missing one retracts nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum KnownPolicies {
+    #[default]
+    All,
+    Some,
+    /// Our CRD is gone, and we did not see the policies go, so they may yet be restored. Objects that are being
+    /// deleted are released, since nothing else would ever do it.
+    KindDeleted,
 }
 
 /// Which namespaces count as opted in without being seen to have the label.
@@ -36,7 +46,7 @@ impl World {
     pub fn new(own_namespace: &str) -> Self {
         Self {
             policies: Vec::new(),
-            policy_coverage: Coverage::Watched,
+            known_policies: KnownPolicies::All,
             index: Index::default(),
             keys: KeyRing::public(),
             excluded_namespaces: vec!["kube-system".into(), own_namespace.into()],
@@ -58,6 +68,13 @@ impl World {
         std::mem::replace(&mut self.policies, policies)
     }
 
+    pub fn set_known_policies(&mut self, known: KnownPolicies) {
+        if known != self.known_policies {
+            self.index.note_everything();
+        }
+        self.known_policies = known;
+    }
+
     pub fn set_keys(&mut self, keys: KeyRing) {
         if keys != self.keys {
             self.index.note_everything();
@@ -66,7 +83,7 @@ impl World {
     }
 
     pub fn knows_all_policies(&self) -> bool {
-        self.policy_coverage.includes(&Scope::All)
+        self.known_policies == KnownPolicies::All
     }
 
     /// kcp sends a provider's webhook its consumers' objects too. The index knows nothing of those, only

@@ -7,8 +7,8 @@ use smol_str::SmolStr;
 
 use super::{Document, Error, Files};
 use crate::{
-    decision::World,
-    index::{Coverage, Scope},
+    decision::{KnownPolicies, World},
+    index::Scope,
     judge::{Content, Snapshot},
     object::{Kind, Object, Resource},
     policy::{self, crd},
@@ -28,7 +28,7 @@ pub fn snapshot(
         None => policy::compile_stored(stored_policies(documents).iter(), &files.catalog),
     };
     if world.policies.is_empty() {
-        world.policy_coverage = Coverage::default();
+        world.known_policies = KnownPolicies::Some;
     }
     match files.keys(own_namespace)? {
         Some(ring) => world.keys = ring,

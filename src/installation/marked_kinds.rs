@@ -25,8 +25,9 @@ pub fn from_config_map(config_map: Option<ConfigMap>) -> BTreeSet<Resource> {
     config_map.and_then(|map| map.data).unwrap_or_default().into_keys().map(Resource::from).collect()
 }
 
-pub async fn read(api: &Api, namespace: &str) -> Result<BTreeSet<Resource>, Error> {
-    found(api.get_typed(namespace, CONFIG_MAP).await).map(from_config_map)
+/// `None` without the ConfigMap, which is not the same as an empty list.
+pub async fn read(api: &Api, namespace: &str) -> Result<Option<BTreeSet<Resource>>, Error> {
+    Ok(found(api.get_typed(namespace, CONFIG_MAP).await)?.map(|config_map| from_config_map(Some(config_map))))
 }
 
 /// Each kind is a key of its own, so that replicas can merge theirs in without a conflict.

@@ -2,6 +2,7 @@
 //! what `doctor`, `uninstall` and `rotate-key` read or remove.
 
 pub mod keys;
+pub mod lookout;
 pub mod marked_kinds;
 pub mod rbac;
 pub mod registration;

@@ -9,7 +9,10 @@ use crate::{
     decision::view::{Gap, MAX_OWNER_DEPTH, Read},
     index::Scope,
     object::names,
-    policy::profile::{Locator, Method},
+    policy::{
+        Aversion,
+        profile::{Locator, Method},
+    },
     record::Source,
 };
 
@@ -31,6 +34,7 @@ pub enum Cause {
     /// With the name of the copier's profile.
     NoPolicy(String),
     NoRecord,
+    MarksLeftOff(&'static Aversion),
     /// The copy's and the source's resourceVersion.
     SourceChanged {
         stated: SmolStr,
@@ -100,6 +104,7 @@ impl Cause {
             Self::CopierLetGo => (State::Detached, "CopierLetGo"),
             Self::NotOptedIn(_) => (State::Unmarked, "NotOptedIn"),
             Self::NoPolicy(_) => (State::Unmarked, "NoPolicy"),
+            Self::MarksLeftOff(_) => (State::Unmarked, "WouldHarm"),
             Self::NoRecord => (State::Unmarked, "NoRecord"),
             Self::SourceChanged { .. } => (State::Stale, "SourceChanged"),
             Self::ContentEdited => (State::Edited, "ContentEdited"),
@@ -153,6 +158,7 @@ impl fmt::Display for Cause {
                 names::OPT_IN_VALUE
             ),
             Self::NoPolicy(profile) => write!(f, "no policy for this kind has the profile {profile}"),
+            Self::MarksLeftOff(aversion) => write!(f, "our marks are left off: {}", aversion.because),
             Self::NoRecord => write!(f, "it has no record; `kubectl provenance explain` says why"),
             Self::SourceChanged { stated, current } => {
                 write!(f, "it was copied from resourceVersion {}, and the source is at {current}", quoted(stated))

@@ -9,9 +9,11 @@ use super::{Cause, Finding, Inquiry, State, cause::CopiedMarkers};
 use crate::{
     decision::{
         OptIn,
+        harm::keeps_inherited_record,
         inheritance::{Claim, Lineage, claims, lineage},
         locate::{CREATION_TIMESTAMP, Located, Recognition, SourceMatch, locate_source},
         permission::needs_same_name,
+        reason::Obstacle,
         view::{Gap, Lookup},
     },
     index::Identifier,
@@ -159,6 +161,15 @@ impl Inquiry<'_> {
 
     fn why_unmarked(&self, policy: Option<&Policy>) -> Vec<Cause> {
         let cx = &self.cx;
+        let by_policy = policy.and_then(|policy| match cx.obstacle(policy)? {
+            Obstacle::Harm(aversion) => Some(aversion),
+            _ => None,
+        });
+        if let Some(aversion) =
+            by_policy.or_else(|| keeps_inherited_record(cx)).filter(|_| !matches!(cx.opt_in, OptIn::No))
+        {
+            return vec![Cause::MarksLeftOff(aversion)];
+        }
         let lacks_policy =
             |copier: &&Policy| cx.knows_all_policies && !cx.policies.iter().any(|p| std::ptr::eq(p, *copier));
         let no_policy = policy.filter(lacks_policy).map(|copier| Cause::NoPolicy(copier.profile.name.clone()));

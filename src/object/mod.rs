@@ -6,6 +6,7 @@ mod kind;
 pub mod names;
 mod namespace_list;
 mod path;
+mod schema;
 mod uid;
 
 use std::{num::NonZeroU32, sync::Arc};
@@ -20,6 +21,7 @@ pub use keys::{Keys, Map};
 pub use kind::{Catalog, Kind, Resource, Unresolved, Unserved, group_of, resource_name};
 pub use namespace_list::{LIST_BUDGET, NamespaceList, PatternMatch, Syntax};
 pub use path::{Extract, Fields, MAX_SELECTOR_BYTES, Path, fields};
+pub use schema::{Leaf, Schema};
 pub use uid::Uid;
 
 /// Decodes from an object's `metadata`.

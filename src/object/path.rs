@@ -39,6 +39,11 @@ impl Path {
         &self.0
     }
 
+    /// Each field, with whether it is walked as a list.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.0.split('.').map(|step| step.strip_suffix("[*]").map_or((step, false), |field| (field, true)))
+    }
+
     pub fn select<'a>(&self, root: &'a Value) -> Vec<&'a Value> {
         self.0.split('.').fold(vec![root], |values, step| {
             let values = values.into_iter();

@@ -1,10 +1,13 @@
 //! From a spec to a policy, noting everything that is unsafe or impossible on the way.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector,
+    ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector, StatedPath,
+    crd::StoredPolicy,
     patterns::{is_validated, is_wild},
     profile::{self, Method, Profile, spec::ProfileSpec},
     spec::{Agent, FinalizerSpec, KeyLists, Mode, Spec},
@@ -12,19 +15,13 @@ use super::{
 };
 use crate::{
     decode,
-    object::{Catalog, Keys, Map, Path, Resource, names},
+    object::{Catalog, Keys, Leaf, Map, Path, Resource, names},
 };
 
 const CATCH_ALL_IDENTITIES: [&str; 4] =
     ["system:authenticated", "system:unauthenticated", "system:serviceaccounts", "system:anonymous"];
 
 const PUSH_SECRETS: &str = "pushsecrets.external-secrets.io";
-
-/// Tools that our finalizers harm whichever policy adds them, each known by a kind that it installs.
-const HARMED_BY_FINALIZERS: [(&str, &str); 1] = [(
-    "hierarchyconfigurations.hnc.x-k8s.io",
-    "finalizer: HNC is installed, and stops propagating an object that has any finalizer, so its copies are deleted",
-)];
 
 /// An inactive policy for each built-in profile that needs no more than its name, and whose kinds the
 /// catalog has. By these, a copy is recognised where no policy speaks of its copier.
@@ -38,11 +35,24 @@ pub fn known_copiers(catalog: &Catalog) -> Vec<Policy> {
 
 /// Compiles policies as the API server stores them, and takes the valid ones to be in force.
 pub fn compile_stored<'a>(stored: impl Iterator<Item = &'a Value>, catalog: &Catalog) -> Vec<Policy> {
-    let compile_one =
-        |value: &Value| compile(value["metadata"]["name"].as_str().unwrap_or_default(), &value["spec"], catalog);
-    let mut policies: Vec<_> = stored.map(|value| compile_one(value).activated()).collect();
+    let compile_one = |value: &Value| match decode::from_value(value) {
+        Ok(stored) => compile_as_stored(&stored, catalog),
+        Err(_) => compile(decode::text(&value["metadata"]["name"]), &value["spec"], catalog),
+    };
+    let mut policies: Vec<_> = stored.map(compile_one).map(Policy::activated).collect();
     policies.sort_by(|a, b| a.name.cmp(&b.name));
     policies
+}
+
+/// A kind of referrer that does not exist is either a typo or has been deleted, with all that it held. The
+/// policy's status tells which: a typo was never served.
+pub fn compile_as_stored(stored: &StoredPolicy, catalog: &Catalog) -> Policy {
+    let mut policy = compile(&stored.metadata.name, &stored.spec, catalog);
+    policy.has_outlived_kinds = lacks_referrer_kind(&stored.spec, catalog)
+        && !policy.problems.is_empty()
+        && policy.problems.iter().all(|problem| problem.is_absent_kind)
+        && stored.was_valid();
+    policy
 }
 
 /// Whether the spec names a kind of referrer that the catalog lacks. It then matters which CRDs are not served.
@@ -57,9 +67,12 @@ pub fn compile(name: &str, spec: &Value, catalog: &Catalog) -> Policy {
         Ok(spec) => from_spec(name, spec, catalog),
         Err(error) => Policy {
             name: name.into(),
-            agent: spec["agent"]["name"].as_str().unwrap_or(name).into(),
-            has_undecodable_spec: true,
-            problems: vec![Problem { field: error.field_under("spec"), message: error.message }],
+            agent: match &spec["agent"]["name"] {
+                Value::Null if spec["agent"].is_object() => name.into(),
+                stated => decode::text(stated).into(),
+            },
+            may_have_references: true,
+            problems: vec![Problem::new(error.field_under("spec"), &error.message)],
             ..Policy::default()
         },
     }
@@ -84,6 +97,7 @@ fn from_spec(name: &str, spec: Spec, catalog: &Catalog) -> Policy {
         debug: spec.mode == Mode::Debug,
         observe: spec.observe,
         backfill: spec.backfill.or(written.backfill).unwrap_or(true),
+        has_rebase_rules: spec.rebase_rules,
         template_paths: validator.template_paths(&spec, &written),
         profile,
         ..Policy::default()
@@ -97,9 +111,25 @@ fn from_spec(name: &str, spec: Spec, catalog: &Catalog) -> Policy {
     if is_profile_whole {
         validator.combinations(&spec, &policy);
     }
+    policy.stated_paths.extend(stated_template_path(&spec, &policy));
     policy.warnings = warnings(&policy, catalog);
     policy.problems = validator.problems;
     policy
+}
+
+/// A profile's own paths are alternatives, which a kind need not have. So is a path for several kinds.
+fn stated_template_path(spec: &Spec, policy: &Policy) -> Option<StatedPath> {
+    let sources = policy.profile.locators.iter().flat_map(|locator| policy.source_resources(locator));
+    let sources = BTreeSet::from_iter(sources);
+    let field = match (&spec.source.template_path, &spec.custom) {
+        (Some(_), _) => "spec.source.templatePath",
+        (None, Some(_)) => "spec.custom.templatePaths",
+        (None, None) => return None,
+    };
+    let ([path], Some(resource), 1) = (policy.template_paths.as_slice(), sources.first(), sources.len()) else {
+        return None;
+    };
+    Some(StatedPath { field: field.into(), resource: (*resource).clone(), path: path.clone(), leaf: Leaf::Metadata })
 }
 
 /// The keys that the profile declares, and every one that it reads from a copy.
@@ -118,15 +148,13 @@ fn warnings(policy: &Policy, catalog: &Catalog) -> Vec<String> {
     let may_be_pushed = policy.debug && policy.covers("secrets") && catalog.get(PUSH_SECRETS).is_some();
     let leak = leak.into_iter().chain(may_be_pushed.then(|| pushed.to_owned()));
     let holds_copies = policy.finalizers.as_ref().is_some_and(|finalizers| finalizers.copies);
-    let harmed =
-        HARMED_BY_FINALIZERS.iter().filter(|(sign, _)| policy.finalizers.is_some() && catalog.get(sign).is_some());
     let of_profile = policy
         .profile
         .warning
         .clone()
         .into_iter()
         .chain(policy.profile.finalizer_warning.clone().filter(|_| holds_copies));
-    leak.chain(of_profile).chain(harmed.map(|(_, harm)| (*harm).to_owned())).collect()
+    leak.chain(of_profile).collect()
 }
 
 impl Validator<'_> {
@@ -262,20 +290,21 @@ impl Validator<'_> {
             if from.as_ref().and_then(|from| self.catalog.get(from)).is_some_and(|kind| !kind.namespaced) {
                 self.fail(field("from"), "referrers must be in a namespace");
             }
-            // Its referrers may well exist, so they must count as not in sync, not as gone.
-            let from = from.or_else(|| self.catalog.may_hide(&reference.from).then(|| reference.from.as_str().into()));
             let to = self.markable(&field("to"), &reference.to);
             let name_path = self.path(&field("namePath"), &reference.name_path);
             let selector = self.selector(&field("selector"), &reference.selector);
-            policy.has_undecodable_spec |= name_path.is_none();
             if let (Some(from), Some(to), Some(name_path)) = (from, to, name_path) {
+                let (resource, path) = (from.clone(), name_path.clone());
+                policy.stated_paths.push(StatedPath { field: field("namePath"), resource, path, leaf: Leaf::Name });
                 references.push(Reference { from, selector, to, name_path });
             }
         }
-        if policy.profile.refuses_finalizers && spec.copies == Some(true) {
-            self.fail("spec.finalizer.copies", "this profile says that a finalizer on a copy harms its tool");
+        let copies = spec.copies.unwrap_or(spec.references.is_empty());
+        if copies && policy.profile.refuses_finalizers {
+            let message = "a finalizer on a copy harms this profile's tool; list references, or leave finalizer out";
+            self.fail("spec.finalizer.copies", message);
         }
-        let copies = spec.copies.unwrap_or(true) && !policy.profile.refuses_finalizers;
+        policy.may_have_references = !spec.references.is_empty();
         policy.finalizers = Some(Finalizers { copies, references });
     }
 
@@ -298,6 +327,9 @@ impl Validator<'_> {
         }
         if let Some(key) = policy.object_selector.keys().find(|key| names::is_ours(key)) {
             self.fail("spec.objectSelector", format!("{key:?} is ours, and selectors do not see our keys"));
+        }
+        if spec.rebase_rules && !policy.has_numbered_versions() {
+            self.fail("spec.rebaseRules", format!("profile {} makes no numbered versions", spec.profile));
         }
         if !by_owner && spec.source.resource.is_some() {
             self.fail("spec.source.resource", format!("profile {} does not follow owners", spec.profile));

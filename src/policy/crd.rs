@@ -5,12 +5,13 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{profile, spec::Spec};
+use super::{constraints, profile, spec::Spec};
 use crate::object::Kind;
 
 pub const API_VERSION: &str = "kube-provenance.io/v1alpha1";
 pub const KIND: &str = "ProvenancePolicy";
 pub const READY: &str = "Ready";
+pub const INVALID: &str = "Invalid";
 
 pub fn kind() -> Kind {
     Kind::new(API_VERSION, KIND, "provenancepolicies", false)
@@ -39,6 +40,12 @@ pub struct StoredMetadata {
 impl StoredPolicy {
     pub fn status(&self) -> Status {
         Status::deserialize(&self.status).unwrap_or_default()
+    }
+
+    /// Whether a server's last word on this very spec was that nothing is wrong with it.
+    pub fn was_valid(&self) -> bool {
+        let is_current = |ready: &&Condition| ready.observed_generation == self.metadata.generation;
+        self.status().ready().filter(is_current).is_some_and(|ready| ready.reason != INVALID)
     }
 }
 
@@ -96,6 +103,7 @@ pub fn definition() -> Value {
     let profiles = profile::FILES.iter().map(|(name, _)| *name).chain([profile::CUSTOM]);
     spec["properties"]["profile"]["enum"] = profiles.collect();
     spec["properties"]["mode"]["default"] = "private".into();
+    constraints::add_to(&mut spec);
     let column = |name: &str, kind: &str, path: &str, priority: u8| json!({"name": name, "type": kind, "jsonPath": path, "priority": priority});
     let kind = kind();
     json!({

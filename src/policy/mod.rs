@@ -1,6 +1,8 @@
 //! The ProvenancePolicy: its schema, its validation, and the form in which decisions read it.
 
+mod aversions;
 mod compile;
+mod constraints;
 pub mod crd;
 mod lists;
 mod patterns;
@@ -17,8 +19,9 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::object::{Catalog, Extract, Keys, Path, Resource, bounded_list};
-pub use compile::{compile, compile_stored, known_copiers, lacks_referrer_kind};
+use crate::object::{Catalog, Extract, Keys, Leaf, Path, Resource, bounded_list};
+pub use aversions::{AVERSIONS, Aversion, Harm, annotations_that_bar_plain_keys};
+pub use compile::{compile, compile_as_stored, compile_stored, known_copiers, lacks_referrer_kind};
 pub use lists::{ListCompiler, ListField, list_fields};
 pub use patterns::{Patterns, is_acted_on, is_validated};
 use profile::{Locator, Method, Profile};
@@ -115,6 +118,23 @@ pub enum Activation {
 pub struct Problem {
     pub field: String,
     pub message: String,
+    /// All that is wrong is that the cluster has no such kind, served or not.
+    pub is_absent_kind: bool,
+}
+
+impl Problem {
+    pub fn new(field: impl Into<String>, message: impl ToString) -> Self {
+        Self { field: field.into(), message: message.to_string(), is_absent_kind: false }
+    }
+}
+
+/// A path that the author of a policy wrote, and that the kind's schema should have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StatedPath {
+    pub field: String,
+    pub resource: Resource,
+    pub path: Path,
+    pub leaf: Leaf,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -138,7 +158,7 @@ impl Reference {
 }
 
 /// A policy with its defaults filled in and its kinds resolved. One with `problems` is compiled as
-/// far as it goes and stays inactive, so that its finalizers can still be released.
+/// far as it goes and stays inactive, so that we know what it may be holding.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Policy {
     pub name: SmolStr,
@@ -155,6 +175,7 @@ pub struct Policy {
     pub debug: bool,
     pub observe: bool,
     pub backfill: bool,
+    pub has_rebase_rules: bool,
     pub template: ByMap<Keys>,
     pub template_paths: Vec<Path>,
     pub propagate: ByMap<Patterns>,
@@ -162,8 +183,11 @@ pub struct Policy {
     pub finalizers: Option<Finalizers>,
     /// No other agent handles its kinds, so the tool's finalizer on one of them is known to be this agent's.
     pub is_sole_agent: bool,
-    /// Part of its spec cannot be read, so we cannot tell which finalizers it wants.
-    pub has_undecodable_spec: bool,
+    /// Its spec lists references, valid or not, or cannot be read at all.
+    pub may_have_references: bool,
+    /// This very spec was served, and its only problem is that kinds have been deleted since.
+    pub has_outlived_kinds: bool,
+    pub stated_paths: Vec<StatedPath>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
     /// A resource that is not listed is inactive.
@@ -190,6 +214,20 @@ pub enum Role {
 impl Policy {
     pub fn activation(&self, resource: &str) -> Activation {
         self.activations.iter().find(|(r, _)| r == resource).map_or(Activation::Inactive, |(_, activation)| *activation)
+    }
+
+    /// Whether what it says may not be what its author meant. Nothing is released on such a policy's word.
+    pub fn is_mistaken(&self) -> bool {
+        !self.problems.is_empty() && !self.has_outlived_kinds
+    }
+
+    pub fn add_problem(&mut self, problem: Problem) {
+        self.has_outlived_kinds = false;
+        self.problems.push(problem);
+    }
+
+    pub fn has_numbered_versions(&self) -> bool {
+        self.profile.locators.iter().any(|locator| matches!(locator.method, Method::VersionedName(_)))
     }
 
     pub fn covers(&self, resource: &str) -> bool {

@@ -18,7 +18,7 @@ pub fn retention<'a>(policies: impl IntoIterator<Item = &'a Policy> + Clone) -> 
     let mut all = BTreeMap::<Resource, Retention>::new();
     for policy in policies.clone() {
         if !policy.problems.is_empty() {
-            // All that it still does is release finalizers.
+            // If it has only outlived some kinds, it still releases finalizers.
             for reference in policy.references() {
                 all.entry(reference.to.clone()).or_default();
                 all.entry(reference.from.clone()).or_default().extracts.push(reference.extract());

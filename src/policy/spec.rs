@@ -32,6 +32,9 @@ pub struct Spec {
     pub observe: bool,
     /// Also mark copies that have no record. Default: the profile's.
     pub backfill: Option<bool>,
+    /// kapp is run with rebase rules for our keys. Versions of which it keeps no original are then marked too.
+    #[serde(default)]
+    pub rebase_rules: bool,
     /// Labels and annotations for every copy. The copy's own value wins.
     #[serde(default)]
     pub template: Template,
@@ -127,7 +130,7 @@ pub struct SourceSpec {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct FinalizerSpec {
-    /// Put the finalizer on each copy. Default: true.
+    /// Put the finalizer on each copy. Default: true, unless there are references.
     pub copies: Option<bool>,
     /// Hold objects for as long as others in their namespace name them.
     pub references: Vec<ReferenceSpec>,

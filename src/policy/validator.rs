@@ -10,7 +10,7 @@ pub(super) struct Validator<'a> {
 
 impl Validator<'_> {
     pub fn fail(&mut self, field: impl Into<String>, message: impl ToString) {
-        self.problems.push(Problem { field: field.into(), message: message.to_string() });
+        self.problems.push(Problem::new(field, message));
     }
 
     pub fn path(&mut self, field: &str, text: &str) -> Option<Path> {
@@ -26,7 +26,9 @@ impl Validator<'_> {
     }
 
     pub fn resource(&mut self, field: &str, spelling: &str) -> Option<Resource> {
-        self.resolve(spelling).map_err(|error| self.fail(field, error)).ok()
+        let problem =
+            |error| Problem { is_absent_kind: !self.catalog.may_hide(spelling), ..Problem::new(field, error) };
+        self.resolve(spelling).map_err(problem).map_err(|problem| self.problems.push(problem)).ok()
     }
 
     /// A kind whose objects we can mark.

@@ -17,10 +17,15 @@ use tokio::{
     time::{interval, sleep},
 };
 
-use super::{memory::Memory, plan::Planner};
+use super::{
+    memory::Memory,
+    plan::{Change, Planner},
+};
 use crate::{
     cluster::{Api, Error, Parser, Query, WatchEvent, found, item, object_parser},
-    object::{Keys, Kind, Object, Resource, names},
+    decision::World,
+    installation::lookout::{Lookout, Turn, are_unchanged},
+    object::{Catalog, Keys, Kind, Object, Resource, names},
     shared::{DedupedLog, Latch, Shared},
 };
 
@@ -47,6 +52,17 @@ impl fmt::Display for Place {
 pub struct Endpoint {
     pub api: Api,
     pub planner: Planner,
+    pub patience: Duration,
+    /// For the places in which a copy waits for its copier.
+    pub lookouts: Mutex<BTreeMap<Place, Lookout>>,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unfinished {
+    #[error("a copy waits for its copier to be quiet")]
+    Yielded,
+    #[error(transparent)]
+    Failed(#[from] Error),
 }
 
 impl Endpoint {
@@ -69,7 +85,7 @@ impl Endpoint {
 
     async fn dispatch(&self, shared: &Shared, listed: &Latch, memory: &Mutex<Memory>, has_news: &Notify) {
         let (mut running, mut busy) = (FuturesUnordered::new(), BTreeSet::new());
-        let (mut failed, mut retry) = (BTreeMap::<Place, Error>::new(), interval(RETRY_EVERY));
+        let (mut failed, mut retry) = (BTreeMap::<Place, Unfinished>::new(), interval(RETRY_EVERY));
         loop {
             if memory.lock().has_listed(&self.planner.kinds) {
                 listed.set();
@@ -79,7 +95,10 @@ impl Endpoint {
                 busy.insert(place.workspace.clone());
                 let held = memory.lock().held_kinds(&self.planner, &place);
                 running.push(async move {
-                    let (outcome, ()) = tokio::join!(self.reconcile(&place, &held, LONGEST_TURN), sleep(SHORTEST_TURN));
+                    let mut written = 0;
+                    let work = self.reconcile(&place, &held, LONGEST_TURN, &mut written);
+                    let (outcome, ()) = tokio::join!(work, sleep(SHORTEST_TURN));
+                    (0..written).for_each(|_| shared.metrics.count_repair("written"));
                     (outcome, place)
                 });
             }
@@ -92,48 +111,95 @@ impl Endpoint {
                 _ = retry.tick() => {
                     let mut memory = memory.lock();
                     failed.retain(|place, _| memory.revisit(&self.planner, place));
+                    self.lookouts.lock().retain(|place, _| failed.contains_key(place) || busy.contains(&place.workspace));
                 }
                 () = has_news.notified() => {}
             }
-            shared.metrics.repair_backed_off.set(failed.len() as i64);
+            shared
+                .metrics
+                .repair_backed_off
+                .set(failed.values().filter(|why| **why != Unfinished::Yielded).count() as i64);
         }
     }
 
-    /// Returns the number of objects that were changed, or else the first failure. `held` are the kinds of
+    /// Counts the objects that it changes in `written`, and returns the first failure. `held` are the kinds of
     /// which the place is known to have a held object.
-    pub async fn reconcile(&self, place: &Place, held: &BTreeSet<Resource>, longest: Duration) -> Result<usize, Error> {
-        let Some(api) = self.api.workspace(&place.workspace) else { return Ok(0) };
+    pub async fn reconcile(
+        &self,
+        place: &Place,
+        held: &BTreeSet<Resource>,
+        longest: Duration,
+        written: &mut usize,
+    ) -> Result<(), Unfinished> {
+        let Some(api) = self.api.workspace(&place.workspace) else { return Ok(()) };
         // Referrers are read last, so that a release rests on the newest word.
         let mut kinds: Vec<_> = self.planner.kinds.iter().collect();
         kinds.sort_by_key(|kind| self.planner.is_bound(kind));
         let mut objects = Vec::new();
         for kind in kinds {
-            let each = |page: Vec<(Place, Object)>| objects.extend(page.into_iter().map(|(_, object)| (kind, object)));
+            let each = |page: Vec<Object>| objects.extend(page.into_iter().map(|object| (kind, object)));
             // A consumer need not accept a claim. But no refusal shows that a referrer or a hold is gone.
             let may_be_unclaimed = !self.planner.is_bound(kind) && !held.contains(&kind.resource);
-            match api.list(&self.query(kind, &place.namespace), &self.parser(kind), each).await {
+            match api.list(&self.query(kind, &place.namespace), &object_parser(self.planner.extracts(kind)), each).await
+            {
                 Err(error) if may_be_unclaimed && (error.is(403) || error.is(404)) => {}
                 listed => drop(listed?),
             }
         }
 
-        let objects: Vec<_> = objects.iter().map(|(kind, object)| (*kind, object)).collect();
-        let (began, mut written, mut failures) = (Instant::now(), 0, BTreeMap::new());
-        for change in self.planner.plan(&objects) {
+        let bare: Vec<_> = objects.iter().map(|(kind, object)| (*kind, without_keys(object.clone()))).collect();
+        let changes = self.planner.plan(&Vec::from_iter(bare.iter().map(|(kind, object)| (*kind, object))));
+        let turns = self.take_turns(&api, place, &changes, &objects).await?;
+        let began = Instant::now();
+        let mut failures = BTreeMap::new();
+        for (change, turn) in changes.iter().zip(turns) {
             if began.elapsed() > longest {
-                return Err(failures.into_values().next().unwrap_or(Error::Timeout));
+                return Err(failures.into_values().next().unwrap_or(Error::Timeout.into()));
             }
             if change.phase.depends_on().is_some_and(|earlier| failures.contains_key(&earlier)) {
+                continue;
+            }
+            let is_due = match turn {
+                Turn::Now(sources) => are_unchanged(&api, &sources).await?,
+                Turn::NotBefore(_) => false,
+            };
+            if !is_due {
+                failures.entry(change.phase).or_insert(Unfinished::Yielded);
                 continue;
             }
             let metadata = json!({"resourceVersion": change.object.resource_version, "finalizers": change.finalizers});
             let url = item(change.kind, &place.namespace, &change.object.name);
             match found(api.patch(&url, &json!({"metadata": metadata})).await) {
-                Ok(_) => written += 1,
-                Err(error) => drop(failures.entry(change.phase).or_insert(error)),
+                Ok(_) => *written += 1,
+                Err(error) => drop(failures.entry(change.phase).or_insert(error.into())),
             }
         }
-        failures.into_values().next().map_or(Ok(written), Err)
+        failures.into_values().next().map_or(Ok(()), Err)
+    }
+
+    /// One for each change. A consumer's own tools may copy Secrets within the workspace. `objects` have their keys.
+    async fn take_turns(
+        &self,
+        api: &Api,
+        place: &Place,
+        changes: &[Change<'_>],
+        objects: &[(&Kind, Object)],
+    ) -> Result<Vec<Turn>, Error> {
+        let by_uid: BTreeMap<_, _> = objects.iter().map(|(kind, object)| (&object.uid, (*kind, object))).collect();
+        // A bound object is the consumer's original, and someone is waiting for one that is being deleted.
+        let may_wait = |change: &Change<'_>| !self.planner.is_bound(change.kind) && !change.object.is_deleting();
+        let with_keys = |change: &Change<'_>| by_uid.get(&change.object.uid).copied().filter(|_| may_wait(change));
+        let asking: Vec<_> = changes.iter().filter_map(with_keys).collect();
+
+        let mut lookout = self.lookouts.lock().remove(place).unwrap_or_else(|| Lookout::new(self.patience));
+        let catalog = Catalog { kinds: self.planner.kinds.clone(), ..Catalog::default() };
+        let turns = lookout.look(api, &catalog, &mut World::without_policies(), &asking).await?;
+        if turns.iter().any(|turn| matches!(turn, Turn::NotBefore(_))) {
+            self.lookouts.lock().insert(place.clone(), lookout);
+        }
+        let mut turns = turns.into_iter();
+        let turn_of = |change| with_keys(change).and_then(|_| turns.next()).unwrap_or(Turn::Now(Vec::new()));
+        Ok(changes.iter().map(turn_of).collect())
     }
 
     /// Each with the kinds that are held there.
@@ -154,23 +220,27 @@ impl Endpoint {
         Query::new(kind, namespace).with_bodies(!self.planner.extracts(kind).is_empty())
     }
 
-    /// No label or annotation is kept. They are the consumer's, or another installation's.
     fn parser(&self, kind: &Kind) -> Parser<(Place, Object)> {
         let parse = object_parser(self.planner.extracts(kind));
         Arc::new(move |json| {
             let object = parse(json)?;
             let workspace = object.annotations.get(names::KCP_CLUSTER).cloned().unwrap_or_default();
             let place = Place { workspace, namespace: object.namespace.clone() };
-            Some((place, Object { labels: Keys::default(), annotations: Keys::default(), ..object }))
+            Some((place, without_keys(object)))
         })
     }
 }
 
+/// Labels and annotations are the consumer's, or another installation's, and no plan may go by them.
+fn without_keys(object: Object) -> Object {
+    Object { labels: Keys::default(), annotations: Keys::default(), ..object }
+}
+
 /// A failure is logged once, however often it is repeated.
-fn report(shared: &Shared, place: &Place, outcome: &Result<usize, Error>, earlier: Option<Error>) {
+fn report(shared: &Shared, place: &Place, outcome: &Result<(), Unfinished>, earlier: Option<Unfinished>) {
     match outcome {
-        Ok(written) => (0..*written).for_each(|_| shared.metrics.count_repair("written")),
-        Err(error) if error.is(409) => shared.metrics.count_repair("conflict"),
+        Ok(()) | Err(Unfinished::Yielded) => {}
+        Err(Unfinished::Failed(error)) if error.is(409) => shared.metrics.count_repair("conflict"),
         Err(error) => {
             shared.metrics.count_repair("failed");
             if earlier.as_ref() != Some(error) {

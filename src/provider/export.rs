@@ -40,7 +40,8 @@ impl Export {
             for resource in &own {
                 ensure!(catalog.get(resource).is_some(), "the virtual workspace does not serve {resource} yet");
             }
-            endpoints.push(Endpoint { api, planner: Planner::new(&provider.holding, &catalog, &own, &prefix)? });
+            let planner = Planner::new(&provider.holding, &catalog, &own, &prefix)?;
+            endpoints.push(Endpoint { api, planner, patience: provider.patience, lookouts: Default::default() });
         }
         Ok(Self { endpoints })
     }

@@ -17,6 +17,7 @@ use smol_str::SmolStr;
 use tokio::time::sleep;
 
 use crate::shared::{DedupedLog, Latch, Shared};
+use endpoint::Unfinished;
 use export::Export;
 
 /// The export is polled, since its kinds and shards change rarely.
@@ -28,6 +29,8 @@ pub struct Provider {
     /// The name of the APIExportEndpointSlice.
     pub slice: String,
     pub holding: Holding,
+    /// See [`crate::yielding`].
+    pub patience: Duration,
 }
 
 #[derive(Clone)]
@@ -79,14 +82,21 @@ impl Provider {
         }
     }
 
-    /// One pass over every workspace. Returns the number of objects that were changed, and the failures.
+    /// One pass over every workspace, and more where a copy waits for its copier. Returns the number of objects that were changed, and the failures.
     pub async fn run_once(&self) -> anyhow::Result<(usize, Vec<String>)> {
         let (mut changed, mut failures) = (0, Vec::new());
         for endpoint in &Export::read(self).await?.endpoints {
-            for (place, held) in endpoint.places_with_holds().await? {
-                match endpoint.reconcile(&place, &held, Duration::MAX).await {
-                    Ok(written) => changed += written,
-                    Err(error) => failures.push(format!("{place}: {error}")),
+            let mut places = endpoint.places_with_holds().await?;
+            while !places.is_empty() {
+                for (place, held) in std::mem::take(&mut places) {
+                    match endpoint.reconcile(&place, &held, Duration::MAX, &mut changed).await {
+                        Ok(()) => {}
+                        Err(Unfinished::Yielded) => drop(places.insert(place, held)),
+                        Err(error) => failures.push(format!("{place}: {error}")),
+                    }
+                }
+                if !places.is_empty() {
+                    sleep(self.patience).await;
                 }
             }
         }

@@ -132,7 +132,8 @@ pub fn any_cluster(random: &mut Rng) -> Vec<Value> {
     for mut model in copiers::all() {
         let references = json!([{"from": "configmaps", "to": "secrets", "namePath": "spec.secret"}]);
         let selector = random.bool().then(|| json!({"matchLabels": {"env": "prod"}}));
-        let more = json!({"finalizer": {"references": references, "copies": random.bool()}, "mode": random.choice(["private", "debug"]), "namespaceSelector": selector});
+        let copies = random.bool() && model.spec["profile"] != "kyverno";
+        let more = json!({"finalizer": {"references": references, "copies": copies}, "mode": random.choice(["private", "debug"]), "namespaceSelector": selector});
         model.spec = merged(&model.spec, more);
         if random.u8(..3) > 0 {
             model = recorded(model);

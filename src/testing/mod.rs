@@ -11,6 +11,7 @@ use crate::{
     files::{Document, Files},
     object::{Envelope, Kind, Object, names},
     policy::crd,
+    record::{Entry, Subject},
 };
 
 pub const AGENT: &str = "copier";
@@ -98,6 +99,11 @@ pub fn repair(world: &World, stored: &Value) -> Value {
 
 pub fn ours<'a>(object: &'a Value, key: &str) -> Option<&'a str> {
     object["metadata"]["annotations"][key].as_str()
+}
+
+/// What the Secret's record says. Nothing, if it does not open there.
+pub fn entries_of(world: &World, object: &Value) -> Vec<Entry> {
+    world.keys.open(Subject { kind: &Kind::secret(), object: &metadata_of(object) }).entries().to_vec()
 }
 
 pub fn annotated(object: &Value, annotations: Value) -> Value {

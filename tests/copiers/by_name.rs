@@ -1,7 +1,5 @@
 //! Tools whose markers name the source, and state nothing to check it by.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use crate::{
@@ -124,47 +122,4 @@ fn cluster_secret() {
     );
     Copier::new("cluster-secret", program, &[("v1", "Secret"), ("clustersecret.io/v1", "ClusterSecret")], vec![shared])
         .live();
-}
-
-/// `team-b` is a child of `team-a`, so its copy is made from one that has our marks.
-#[test]
-fn accurate() {
-    let program = Program {
-        tool: "accurate",
-        name: "accurate-controller",
-        deployment: "accurate/accurate-controller-manager",
-        configure: |command, launch| {
-            let watches = [json!({"version": "v1", "kind": "Secret"})];
-            let config = json!({"watches": watches, "propagateAnnotationKeyExcludes": ["*kubernetes.io/*", "kube-provenance.io/*"]});
-            fs::write(launch.lab.cluster.dir().join("accurate.yaml"), config.to_string()).unwrap();
-            command.args([
-                "--config-file=accurate.yaml",
-                "--metrics-addr=0",
-                "--health-probe-addr=0",
-                "--cert-dir",
-                &launch.certificates(),
-            ]);
-            command.arg(format!("--webhook-addr={}:9443", launch.ip));
-        },
-    };
-    let propagated = Way::secret(
-        "inherited",
-        |namespace| {
-            let first_level = "Secret team-a/inherited <- Secret platform/inherited witnessed current";
-            let second_level = "Secret team-b/inherited <- Secret team-a/inherited witnessed current";
-            if namespace == "team-a" { vec![first_level] } else { vec![second_level, first_level] }
-        },
-        |_, wish| {
-            let labelled = |name, key: &str, value: &str| {
-                merged(&namespace(name), labels(json!({format!("accurate.cybozu.com/{key}"): value})))
-            };
-            vec![
-                labelled("platform", "type", "root"),
-                labelled("team-a", "parent", "platform"),
-                labelled("team-b", "parent", if wish.namespaces.contains(&"team-b") { "team-a" } else { "elsewhere" }),
-                wish.secret("inherited", json!({"annotations": {"accurate.cybozu.com/propagate": "update"}})),
-            ]
-        },
-    );
-    Copier::new("accurate", program, SECRETS, vec![propagated]).live();
 }

@@ -143,3 +143,42 @@ fn dropping_the_rule_mints_a_version() {
 fn without_the_rule_uninstall_mints_a_version() {
     assert_eq!(mints_after(Rule::Without, uninstall, Rule::Without), [true, true]);
 }
+
+/// The versions of each app after three unchanged deploys, a change, and one more.
+fn versions_made(kapp: &Kapp, namespace: &str, rule: Rule) -> Vec<Vec<String>> {
+    let disabled = annotations(json!({"kapp.k14s.io/disable-original": ""}));
+    let large = json!({"data": {"padding": "AAAA".repeat(70_000)}});
+    let nearly_large = json!({"data": {"padding": "AAAA".repeat(50_000)}});
+    let mut versions = Vec::new();
+    for (app, body) in [("plain", json!({})), ("disabled", disabled), ("large", large), ("nearly", nearly_large)] {
+        // Or kapp would take the API server's default for a change, with us or without.
+        let body = merged(&body, json!({"type": "Opaque"}));
+        let deploy = |password| kapp.deploy(namespace, app, &merged(&body, data(password)), rule);
+        versions.extend(["b25l", "b25l", "b25l", "dHdv", "dHdv"].map(deploy));
+    }
+    assert_eq!(versions.last().unwrap(), &["1", "2"]);
+    versions
+}
+
+fn marked_apps(kapp: &Kapp) -> Vec<String> {
+    let newest =
+        kapp.lab.cluster.admin.list("/api/v1/namespaces/team-a/secrets?labelSelector=kube-provenance.io/version=2");
+    newest.iter().filter_map(|secret| Some(label(secret, "kube-provenance.io/original-name")?.to_owned())).collect()
+}
+
+/// `team-out` has not opted in.
+#[test]
+fn kapp_makes_the_same_versions_with_us_as_without() {
+    let kapp = Kapp::start();
+    kapp.lab.cluster.serve("kapp", example("kapp")["spec"].clone());
+    assert_eq!(versions_made(&kapp, "team-a", Rule::Without), versions_made(&kapp, "team-out", Rule::Without));
+    assert_eq!(marked_apps(&kapp), ["nearly", "plain"]);
+}
+
+#[test]
+fn with_rebase_rules_it_does_so_although_every_version_is_marked() {
+    let kapp = Kapp::start();
+    kapp.lab.cluster.serve("kapp", merged(&example("kapp")["spec"], json!({"rebaseRules": true})));
+    assert_eq!(versions_made(&kapp, "team-a", Rule::With), versions_made(&kapp, "team-out", Rule::With));
+    assert_eq!(marked_apps(&kapp), ["disabled", "large", "nearly", "plain"]);
+}

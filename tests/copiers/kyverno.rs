@@ -98,7 +98,7 @@ fn kyverno() {
     copier.live();
 }
 
-/// Kyverno deletes the clone and makes it again. Under a finalizer it does not, which `Ready` warns of.
+/// Kyverno deletes the clone and makes it again. Under a finalizer it does not, so the profile refuses one.
 #[test]
 fn without_a_finalizer_a_changed_trigger_gets_a_new_marked_clone() {
     let mut lab = Lab::start(&programs());

@@ -135,13 +135,13 @@ impl Lab {
         })
     }
 
-    /// Serves the policy, and beside it one that adds a finalizer and a template in `team-b`.
+    /// Serves the policy, and beside it one that adds a template and, if it may, a finalizer in `team-b`.
     pub fn serve_with_and_without_extras(&self, name: &str, spec: &Value) {
         self.cluster.serve(name, spec.clone());
         let extras = json!({
             "agent": {"name": name},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "team-b"}},
-            "finalizer": {},
+            "finalizer": takes_finalizers(spec["profile"].as_str().unwrap()).then(|| json!({})),
             "template": {"metadata": {"labels": {"tier": "gold"}, "annotations": {"example.com/note": "hello"}}},
         });
         self.cluster.serve(&format!("{name}-extras"), merged(spec, extras));
@@ -158,6 +158,10 @@ impl Drop for Lab {
             );
         }
     }
+}
+
+pub fn takes_finalizers(profile: &str) -> bool {
+    profile != "kyverno"
 }
 
 fn place(text: &str) -> (&str, &str) {

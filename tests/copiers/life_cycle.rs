@@ -7,7 +7,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
 use crate::{
-    lab::{Lab, Program},
+    lab::{Lab, Program, takes_finalizers},
     support::*,
 };
 
@@ -211,10 +211,11 @@ impl Life {
             self.await_chain(&way.copy_in(namespace), |chain| chain == wanted);
             let has_extras = |copy: &Value| (label(copy, "tier").is_some(), !holders(copy).is_empty());
             let is_wanted = namespace == "team-b";
+            let is_held = is_wanted && takes_finalizers(self.copier.profiles[0]);
             self.lab
                 .cluster
                 .admin
-                .when(&way.copy_in(namespace), "with its extras", |copy| has_extras(copy) == (is_wanted, is_wanted));
+                .when(&way.copy_in(namespace), "with its extras", |copy| has_extras(copy) == (is_wanted, is_held));
         }
         self.lab.assert_running_on_loopback();
         wish

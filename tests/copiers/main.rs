@@ -1,5 +1,6 @@
 //! The real copiers, each under its own ServiceAccount and RBAC. CONTRIBUTING.md says how to provide them.
 
+mod accurate;
 mod by_name;
 mod by_owner;
 mod by_version;
@@ -9,6 +10,7 @@ mod kyverno;
 mod kyverno_programs;
 mod lab;
 mod life_cycle;
+mod races;
 #[path = "../scenarios/mod.rs"]
 mod scenarios;
 mod stage;

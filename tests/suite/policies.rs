@@ -32,11 +32,25 @@ fn every_line_of_a_json_log_is_json() {
 #[test]
 fn the_api_server_refuses_a_policy_that_breaks_the_schema() {
     let cluster = Cluster::shared();
-    for spec in
-        [json!({"profile": "nope"}), json!({"mode": "loud"}), json!({"agent": {"serviceAccounts": ["no-slash"]}})]
-    {
-        assert_eq!(cluster.admin.try_create(&policy("refused", replicator_spec(spec))).0, 422);
+    let reference = |path| json!({"references": [{"from": "pods", "to": "secrets", "namePath": path}]});
+    for (spec, field) in [
+        (json!({"profile": "nope"}), "spec.profile"),
+        (json!({"mode": "loud"}), "spec.mode"),
+        (json!({"agent": {"serviceAccounts": ["no-slash"]}}), "spec.agent.serviceAccounts[0]"),
+        (json!({"agent": {"serviceAccounts": []}}), "spec.agent"),
+        (json!({"profile": "custom"}), "spec.custom"),
+        (json!({"resources": ["apps/v1"]}), "spec.resources[0]"),
+        (json!({"template": labels(json!({"a": "x".repeat(64)}))}), "spec.template.metadata.labels.a"),
+        (json!({"finalizer": reference("spec.volumes[0].name")}), "spec.finalizer.references[0].namePath"),
+        (json!({"profile": "kyverno", "finalizer": {}}), "spec.finalizer"),
+    ] {
+        let (status, answer) = cluster.admin.try_create(&policy("refused", replicator_spec(spec)));
+        assert!(status == 422 && answer["details"]["causes"][0]["field"] == field, "{field}: {answer}");
     }
+    cluster.admin.dry_run(&policy(
+        "accepted",
+        replicator_spec(json!({"profile": "kyverno", "finalizer": reference("spec.a[*].b")})),
+    ));
 }
 
 /// Returns each policy with the words that its Ready condition must have.
@@ -45,7 +59,7 @@ fn create_invalid_policies(cluster: &Cluster) -> Vec<(Value, &'static str)> {
         (json!({"agent": {"groups": ["system:authenticated"]}}), "spec.agent.groups[0]"),
         (json!({"resources": ["gadgets.example.org"]}), "gadgets.example.org"),
         (json!({"resources": ["nodes"]}), "not in a namespace"),
-        (json!({"template": labels(json!({"a": "x".repeat(64)}))}), "spec.template.metadata.labels.a"),
+        (json!({"template": labels(json!({"a b": "x"}))}), "spec.template.metadata.labels.a b"),
         (json!({"remove": {"annotations": [FROM_VERSION]}}), "spec.remove.annotations[0]"),
         (json!({"profile": "owner"}), "spec.source.resource"),
     ];
@@ -70,6 +84,18 @@ fn an_invalid_policy_stops_no_other() {
     let source = cluster.admin.create(&pushing("platform/registry"));
     assert!(!has_marks(&cluster.admin.named("anyone").dry_run(&pushed(&source, "team-a"))));
     assert!(is_recorded(&cluster.push(&source, "team-a")));
+}
+
+#[test]
+fn an_agent_may_have_any_characters_in_its_name() {
+    let cluster = Cluster::shared();
+    let names = ["del\u{7f}", "next\u{85}line", "JÃ¼rgen Ã\u{96}", "line\u{2028}\u{feff}", "\u{1f600}\"']"];
+    let odd =
+        cluster.admin.create(&policy("odd", replicator_spec(json!({"agent": {"users": names, "groups": names}}))));
+    cluster.serve("good", replicator_spec(json!({"resources": ["secrets"]})));
+    let source = cluster.admin.create(&pushing("platform/registry"));
+    assert!(is_recorded(&cluster.push(&source, "team-a")));
+    cluster.await_ready(&odd);
 }
 
 #[test]

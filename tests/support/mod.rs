@@ -93,6 +93,10 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
     command.env("KUBECONFIG", home.join("no-kubeconfig")).current_dir(home).stdin(Stdio::null());
+    // Elsewhere the copier is played and will not write again, so a test would only sit out the default.
+    if env!("CARGO_CRATE_NAME") != "copiers" {
+        command.env("KUBE_PROVENANCE_COPIER_PATIENCE", "50ms");
+    }
     command
 }
 

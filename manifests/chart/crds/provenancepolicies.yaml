@@ -1070,7 +1070,7 @@ spec:
                 description: Turns on the finalizer agent.kube-provenance.io/<agent name>.
                 properties:
                   copies:
-                    description: "Put the finalizer on each copy. Default: true."
+                    description: "Put the finalizer on each copy. Default: true, unless there are references."
                     type: boolean
                   references:
                     description: Hold objects for as long as others in their namespace name them.
@@ -1078,11 +1078,13 @@ spec:
                       properties:
                         from:
                           description: The referrers' kind, as plural[.group].
+                          pattern: ^[-A-Za-z0-9]+(\.[-A-Za-z0-9]+)*$
                           type: string
                         namePath:
                           description: >-
                             A dotted path in the referrer to the held object's name; `volumes[*].name`
                             walks a list.
+                          pattern: ^[-\w]+(\[\*\])?(\.[-\w]+(\[\*\])?)*$
                           type: string
                         selector:
                           description: Narrows the referrers.
@@ -1115,6 +1117,7 @@ spec:
                           type: object
                         to:
                           description: The kind that is held.
+                          pattern: ^[-A-Za-z0-9]+(\.[-A-Za-z0-9]+)*$
                           type: string
                       required:
                       - from
@@ -1233,6 +1236,11 @@ spec:
                       type: string
                     type: array
                 type: object
+              rebaseRules:
+                description: >-
+                  kapp is run with rebase rules for our keys. Versions of which it keeps no
+                  original are then marked too.
+                type: boolean
               remove:
                 description: Keys to drop from the copy, for good. `*` and `?` are wildcards.
                 properties:
@@ -1248,6 +1256,7 @@ spec:
               resources:
                 description: "The kinds to mark, as plural[.group]. Default: the profile's."
                 items:
+                  pattern: ^[-A-Za-z0-9]+(\.[-A-Za-z0-9]+)*$
                   type: string
                 type: array
               source:
@@ -1255,9 +1264,11 @@ spec:
                 properties:
                   resource:
                     description: The owner's kind, as plural[.group].
+                    pattern: ^[-A-Za-z0-9]+(\.[-A-Za-z0-9]+)*$
                     type: string
                   templatePath:
                     description: A dotted path in the source to labels and annotations for its copies.
+                    pattern: ^[-\w]+(\[\*\])?(\.[-\w]+(\[\*\])?)*$
                     type: string
                 type: object
               template:
@@ -1271,6 +1282,7 @@ spec:
                         type: object
                       labels:
                         additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         type: object
                     type: object
@@ -1279,6 +1291,26 @@ spec:
             - profile
             - agent
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .agent
+              message: name at least one of serviceAccounts, users and groups
+              optionalOldSelf: true
+              rule: >-
+                (has(self.agent.serviceAccounts) && size(self.agent.serviceAccounts) > 0 ||
+                has(self.agent.users) && size(self.agent.users) > 0 || has(self.agent.groups) &&
+                size(self.agent.groups) > 0) || oldSelf.hasValue() && oldSelf.value() == self
+            - fieldPath: .custom
+              message: profile custom needs it, and no other takes it
+              optionalOldSelf: true
+              rule: >-
+                (has(self.custom) == (self.profile == 'custom')) || oldSelf.hasValue() &&
+                oldSelf.value() == self
+            - fieldPath: .finalizer
+              message: >-
+                a finalizer on a copy harms this profile's tool; list references, or leave it
+                out
+              optionalOldSelf: true
+              rule: "(!(self.profile in [\"kyverno\"]) || !has(self.finalizer) || (has(self.finalizer.copies) ? !self.finalizer.copies : has(self.finalizer.references) && size(self.finalizer.references) > 0)) || oldSelf.hasValue() && oldSelf.value() == self"
           status:
             properties:
               backedOff:

@@ -30,6 +30,14 @@ rules:
     resources: [configmaps]
     resourceNames: [kube-provenance-kinds]
     verbs: [delete]
+  # Without that ConfigMap, only a look at every kind shows that nothing of ours is left.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list]
+  # They get their Deployments' annotations, ours included.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [get, patch]
 {{- range $binding, $role := dict "" "uninstall" "-kinds" "kinds" "-aggregate" "aggregate" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -63,7 +63,8 @@ impl Args {
 
     fn is_failed_by(&self, link: &Link) -> bool {
         let counts = !self.fail_on.is_empty() || self.shows(link);
-        counts && link.exception.is_none() && link.states.iter().any(|state| self.fails_on(*state))
+        let fails = |state: &State| self.fails_on(*state) && (link.is_trouble(*state) || self.fail_on.contains(state));
+        counts && link.exception.is_none() && link.states.iter().any(fails)
     }
 
     fn asks_about(&self, state: State) -> bool {

@@ -10,7 +10,7 @@ use crate::{
     cli::{link::Reason, survey::Survey},
     decision::{
         Decision, HeldBy,
-        reason::{self, KeptBecause, KeyOutcome, Skip, ValueFrom},
+        reason::{self, Hindrance, KeptBecause, KeyOutcome, Skip, ValueFrom},
     },
     object::{Kind, Map, Object, names},
     record::{Opened, Subject},
@@ -30,6 +30,10 @@ pub struct Mark {
 pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decision) -> (Vec<Mark>, Vec<Mark>) {
     let (mut marks, mut omitted) = (Vec::<Mark>::new(), Vec::new());
     for reason in &decision.reasons {
+        if let reason::Reason::FinalizerLeftOff { policy, agent, aversion } = reason {
+            let (name, reason) = (names::finalizer(agent), about(&KeyOutcome::LeftOff(aversion)));
+            omitted.push(Mark { r#type: "finalizer", name, policy: policy.clone(), reason });
+        }
         let reason::Reason::Key { policy, map, key, outcome } = reason else { continue };
         let mark = Mark { r#type: map.noun(), name: key.clone(), policy: Some(policy.clone()), reason: about(outcome) };
         match outcome {
@@ -48,6 +52,10 @@ pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decisi
                 Opened::Entries(_) => {
                     Reason::new("Kept", "kept as it was: the policies that the record lists cannot be applied here")
                 }
+                _ if decision.reasons.iter().any(is_inheritance) => Reason::new(
+                    "Inherited",
+                    "it came with the copy, and opens only on the object that it was sealed for",
+                ),
                 Opened::Absent => Reason::new("Unverified", "no record backs it, and repair leaves this object alone"),
                 Opened::UnknownKey | Opened::NewerFormat => {
                     Reason::new("RecordSealed", "only the record could tell, and it cannot be opened here")
@@ -58,6 +66,10 @@ pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decisi
     }
     marks.extend(finalizers(survey, object, decision));
     (marks, omitted)
+}
+
+fn is_inheritance(reason: &reason::Reason) -> bool {
+    matches!(reason, reason::Reason::RecordKept(Hindrance::Harm(_)))
 }
 
 fn is_among(marks: &[Mark], map: Map, key: &str) -> bool {
@@ -119,6 +131,8 @@ fn about(outcome: &KeyOutcome) -> Reason {
     let (code, message) = match outcome {
         KeyOutcome::Kept(why) => return Reason::new("Kept", format!("kept as it was: {}", because(why))),
         KeyOutcome::Withheld(why) => return Reason::new("Withheld", format!("not added: {}", because(why))),
+        KeyOutcome::LeftOff(why) => return Reason::new("WouldHarm", format!("left off: {}", why.because)),
+        KeyOutcome::LeftOn(why) => return Reason::new("WouldHarm", format!("not removed: {}", why.because)),
         KeyOutcome::Set(ValueFrom::Template) => ("FromTemplate", "from the policy's spec.template"),
         KeyOutcome::Set(ValueFrom::SourceTemplate) => {
             ("FromSourceTemplate", "from the metadata template in the source")

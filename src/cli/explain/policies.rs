@@ -112,6 +112,8 @@ impl Circumstances<'_> {
                 not_valid(&policy.name, &policy.problems.first().map(ToString::to_string).unwrap_or_default())
             }),
             Obstacle::Observing => Reason::new("Observing", "it only observes").mended_by("set spec.observe to false"),
+            Obstacle::Harm(aversion) => Reason::from(&Cause::MarksLeftOff(aversion))
+                .mended_by("deploy with the rebase rules for our keys, and set spec.rebaseRules to true"),
             Obstacle::OtherWriter(user) => Reason::new(
                 "OtherWriter",
                 format!("the write is by {user}, and the policy's agent is {}", identities(policy)),
@@ -202,6 +204,7 @@ pub fn about_hindrance(hindrance: Hindrance) -> Reason {
         Hindrance::Subresource => Reason::new("Subresource", "a write through a subresource is never a copy"),
         Hindrance::UnreadableRecord => Reason::from(&Cause::RecordSealed),
         Hindrance::PoliciesUnknown => Reason::new("PoliciesNotRead", "the policies could not be read"),
+        Hindrance::Harm(aversion) => Reason::from(&Cause::MarksLeftOff(aversion)),
         Hindrance::NoRoom => {
             Reason::new("NoRoom", "its annotations are too near the limit of 256 KiB for a record to fit")
         }

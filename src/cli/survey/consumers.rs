@@ -70,10 +70,7 @@ impl Survey {
         if !self.is_dump() && !self.world().knows_all_policies() {
             found.gaps.push("you may not read the policies, which may declare referrers".into());
         }
-        let may_declare_more = |policy: &&Policy| {
-            policy.has_undecodable_spec
-                || policy.problems.iter().any(|p| p.field.starts_with("spec.finalizer.references"))
-        };
+        let may_declare_more = |policy: &&Policy| policy.may_have_references && !policy.problems.is_empty();
         let faulty = self.world().policies.iter().filter(may_declare_more);
         found.gaps.extend(faulty.map(|policy| format!("policy {} is invalid, and may declare referrers", policy.name)));
         Ok(Consumers { of: self.by_object(&wanted, &found.referrers).await?, gaps: found.gaps })

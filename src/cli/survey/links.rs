@@ -136,6 +136,7 @@ impl Survey {
                 self.world().index.get(address).map(|(kind, referrer)| Reference::of(kind, referrer).to_string())
             }
             HeldBy::UnreadReferrers(resource) => Some(format!("perhaps some {resource}, which cannot be read")),
+            HeldBy::InvalidPolicy(policy) => Some(format!("the invalid policy {policy} to be mended or deleted")),
             HeldBy::UnreadPolicies => Some("whatever the policies say, which cannot be read".into()),
         }
     }

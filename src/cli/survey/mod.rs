@@ -25,9 +25,9 @@ use super::{
 };
 use crate::{
     cluster::{Api, Error, Query, item},
-    decision::{World, view::Read},
+    decision::{KnownPolicies, World, view::Read},
     files::{self, Document, Files},
-    index::{Coverage, Retention, Scope},
+    index::{Retention, Scope},
     judge::{Contents, Snapshot},
     object::{Address, Envelope, Kind, Object, Resource, names},
     policy::{self, Policy, crd},
@@ -113,7 +113,7 @@ impl Survey {
             Some(documents) => world.policies = Files::without_objects(catalog.clone()).policies(documents)?,
             None => {
                 match api.list_values(Query::new(&crd::kind(), "")).await {
-                    Err(error) if error.is(403) => world.policy_coverage = Coverage::default(),
+                    Err(error) if error.is(403) => world.known_policies = KnownPolicies::Some,
                     Err(error) if error.is(404) => {}
                     listed => stored = listed?,
                 }

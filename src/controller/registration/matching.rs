@@ -4,11 +4,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::admissionregistration::v1::{MatchCondition, MutatingWebhook, RuleWithOperations};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::json;
 
 use crate::{
     object::{Catalog, Kind, Resource, names},
-    policy::{Activation, CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, WORKLOAD_CHILDREN, WORKLOADS},
+    policy::{
+        Activation, CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, WORKLOAD_CHILDREN, WORKLOADS,
+        annotations_that_bar_plain_keys,
+    },
 };
 
 /// The API server refuses a CEL expression of more than 100,000 characters, and with it every policy's rules.
@@ -71,23 +75,35 @@ fn rule(kind: &Kind) -> RuleWithOperations {
     }
 }
 
-/// Names from policies are written as JSON. A JSON string is a CEL string literal too, so a name
-/// cannot inject CEL.
+/// JSON with nothing but printable ASCII in it. That is a CEL literal too, so a name cannot inject CEL. It also
+/// comes through the API server's YAML parser, which refuses some other characters and folds others.
+fn literal(value: impl Serialize) -> String {
+    let escape = |character: char| match character {
+        ' '..='~' => character.to_string(),
+        _ => format!("\\U{:08x}", u32::from(character)),
+    };
+    json!(value).to_string().chars().map(escape).collect()
+}
+
 fn expression(policies: &[Policy], catalog: &Catalog, own_user: &str) -> String {
     let is_repair = format!(
         "request.userInfo.username == {} && request.?options.?fieldManager.orValue('').startsWith('{}')",
-        json!(own_user),
+        literal(own_user),
         names::PRODUCT
     );
     let writers = writers_by_plurals(policies, catalog);
     let is_trusted = agent_terms(&writers).into_iter().chain([is_repair]).collect::<Vec<_>>().join(" ||\n  ");
 
     let debug_keys = policies.iter().flat_map(|policy| policy.profile.debug_keys.with_our_names()).map(|(key, _)| key);
-    let annotations: BTreeSet<_> = names::ANNOTATIONS.into_iter().chain(debug_keys).collect();
+    // An invalid policy's may be any text, of any length.
+    let mut annotations: BTreeSet<_> = debug_keys.filter(|key| names::is_key(key)).chain(names::ANNOTATIONS).collect();
+    if policies.iter().any(|policy| policy.debug || policy.has_numbered_versions()) {
+        annotations_that_bar_plain_keys().for_each(|key| _ = annotations.insert(key));
+    }
     format!(
         "request.?subResource.orValue('') == '' && (\n  {is_trusted}\n) ||\n{} ||\n{}",
-        changes_any_of("annotations", &json!(annotations)),
-        changes_any_of("labels", &json!(names::LABELS)),
+        changes_any_of("annotations", &literal(annotations)),
+        changes_any_of("labels", &literal(names::LABELS)),
     )
 }
 
@@ -105,7 +121,7 @@ fn agent_terms(writers: &BTreeMap<BTreeSet<&str>, Writers>) -> Vec<String> {
 }
 
 fn is_one_of(plurals: &BTreeSet<&str>) -> String {
-    format!("request.resource.resource in {}", json!(plurals))
+    format!("request.resource.resource in {}", literal(plurals))
 }
 
 #[derive(Default)]
@@ -139,16 +155,16 @@ impl Writers {
     fn expression(&self, plurals: &BTreeSet<&str>) -> String {
         let mut terms = Vec::new();
         if !self.users.is_empty() {
-            terms.push(format!("request.userInfo.username in {}", json!(self.users)));
+            terms.push(format!("request.userInfo.username in {}", literal(&self.users)));
         }
         if !self.groups.is_empty() {
-            terms.push(format!("request.userInfo.?groups.orValue([]).exists(g, g in {})", json!(self.groups)));
+            terms.push(format!("request.userInfo.?groups.orValue([]).exists(g, g in {})", literal(&self.groups)));
         }
         format!("({}) && {}", terms.join(" || "), is_one_of(plurals))
     }
 }
 
 /// Compares a fixed list of keys. Scanning for our prefix takes seconds on an object with many keys.
-fn changes_any_of(map: &str, keys: &Value) -> String {
+fn changes_any_of(map: &str, keys: &str) -> String {
     format!("{keys}.exists(k, object.?metadata.?{map}[?k] != oldObject.?metadata.?{map}[?k])")
 }

@@ -16,6 +16,7 @@ use super::{Context, RETRY_DELAY, changed, keys, publish, supervisor::Served};
 use crate::{
     caller::{NO_PATH, OPEN_PATH},
     cluster::{Error, Mirror, named},
+    decision::KnownPolicies,
     decode,
     installation::registration::{Registration, WEBHOOK, kind, query, url},
     object::names,
@@ -99,7 +100,9 @@ pub async fn run(
     loop {
         let old =
             OldReplicas::among(Some(pods.borrow_and_update()).filter(|pods| pods.in_sync).map(|pods| pods.objects()));
-        let matching = served.borrow_and_update().as_ref().map(|served| served.matching.clone());
+        // Policies that cannot be listed may still exist, and so may the need for their rules.
+        let known = served.borrow_and_update().clone().filter(|served| served.known_policies != KnownPolicies::Some);
+        let matching = known.map(|served| served.matching);
         let (pem, mirror) = (bundle.borrow_and_update().clone(), configuration.borrow_and_update().clone());
         let outcome = match (matching, &mirror.error) {
             (_, Some(error)) if error.is(403) => Err(error.to_string()),

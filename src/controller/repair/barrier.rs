@@ -1,8 +1,7 @@
-//! A late watch looks just like a deleted policy, an opt-out or a last referrer gone. So before repair
-//! changes a marked object, it reads those from the API server and waits until the index has them.
+//! Reads a write's preconditions from the API server, and waits until the index has caught up with them.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     time::{Duration, Instant},
 };
 
@@ -11,7 +10,7 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 use tokio::{sync::watch, time::timeout};
 
-use super::{queue::Job, step::Effect};
+use super::{precondition::Precondition, queue::Job};
 use crate::{
     cluster::{Parser, Query, found, item},
     controller::{
@@ -23,13 +22,13 @@ use crate::{
     installation::keys,
     object::{Kind, Object, Resource},
     policy::crd::{self, StoredPolicy},
-    record::{Opened, Subject},
 };
 
-const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_CACHED_SYNCS: usize = 4096;
-/// No namespace has this name, so the check for a restore has a place of its own among the syncs.
+/// No namespace has these names, so the checks for a restore and a stalled watch have places of their own among the syncs.
 const ALL_NAMESPACES: &str = "*";
+const ANY_CHANGE: &str = "+";
 
 pub struct Barrier<'a> {
     cx: &'a Context,
@@ -53,17 +52,21 @@ impl<'a> Barrier<'a> {
         self.unless_synced(job, kind, ALL_NAMESPACES, check).await
     }
 
-    /// Returns once we know all that the API server knew about the job's inputs when it was found.
-    pub async fn wait(&self, job: &Job, effect: Effect) -> anyhow::Result<()> {
+    pub async fn wait(&self, job: &Job, preconditions: &[Precondition]) -> anyhow::Result<()> {
         let namespace = &job.address.namespace;
-        self.unless_synced(job, &crd::kind(), "", self.sync_policies()).await?;
-        if self.has_unknown_key(job) {
-            self.unless_synced(job, &Kind::secret(), "", self.sync_keys()).await?;
-        }
-        self.unless_synced(job, &Kind::namespace(), namespace, self.sync_namespace(namespace)).await?;
-        if effect == Effect::Release {
-            for kind in self.referrer_kinds(job) {
-                self.unless_synced(job, &kind, namespace, self.sync_referrers(&kind, namespace)).await?;
+        for precondition in preconditions {
+            match precondition {
+                Precondition::Policies => self.unless_synced(job, &crd::kind(), "", self.sync_policies()).await?,
+                Precondition::Keys => self.unless_synced(job, &Kind::secret(), "", self.sync_keys()).await?,
+                Precondition::Namespace => {
+                    self.unless_synced(job, &Kind::namespace(), namespace, self.sync_namespace(namespace)).await?
+                }
+                Precondition::LiveWatch(kind) => {
+                    self.unless_synced(job, kind, ANY_CHANGE, self.sync_watch(kind)).await?
+                }
+                Precondition::Referrers(kind) => {
+                    self.unless_synced(job, kind, namespace, self.sync_referrers(kind, namespace)).await?
+                }
             }
         }
         Ok(())
@@ -87,24 +90,6 @@ impl<'a> Barrier<'a> {
         }
         synced_at.insert(key, began);
         Ok(())
-    }
-
-    fn referrer_kinds(&self, job: &Job) -> Vec<Kind> {
-        let world = self.cx.shared.world();
-        let references = world.policies.iter().flat_map(|policy| policy.references());
-        let from: BTreeSet<_> = references.filter(|r| r.to == job.address.resource).map(|r| &r.from).collect();
-        // A table whose watch is down needs no sync: the decision releases nothing on its word.
-        let tables =
-            from.into_iter().filter_map(|resource| world.index.table(resource)).filter(|table| table.is_watched());
-        tables.map(|table| table.kind.clone()).collect()
-    }
-
-    fn has_unknown_key(&self, job: &Job) -> bool {
-        let world = self.cx.shared.world();
-        world
-            .index
-            .get(&job.address)
-            .is_some_and(|(kind, object)| world.keys.open(Subject { kind, object }) == Opened::UnknownKey)
     }
 
     async fn sync_keys(&self) -> anyhow::Result<()> {
@@ -136,6 +121,13 @@ impl<'a> Barrier<'a> {
     async fn sync_referrers(&self, kind: &Kind, namespace: &str) -> anyhow::Result<()> {
         let live = self.cx.api.list_metadata(&Query::new(kind, namespace)).await?;
         self.catch_up(kind, &live).await
+    }
+
+    async fn sync_watch(&self, kind: &Kind) -> anyhow::Result<()> {
+        let seen = self.cx.shared.world().index.table(&kind.resource).map_or(0, Table::version);
+        let next = self.cx.api.first_change_after(&Query::new(kind, ""), &seen.to_string()).await?;
+        let next = next.map(|version| Object { resource_version: version.into(), ..Object::default() });
+        self.catch_up(kind, next.as_slice()).await
     }
 
     /// Waits until the kind's watch has reached the resourceVersion of every one of these objects.

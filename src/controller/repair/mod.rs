@@ -2,13 +2,16 @@
 //! release of finalizers are all this one loop. It never deletes an object.
 //!
 //! The `tracker` visits each object whose decision may have changed, and puts those that need a write
-//! in the `backlog`. This file makes the writes, at a limited rate.
+//! in the `backlog`, where a copy waits for its copier. This file makes the writes, at a limited rate.
 
 mod backlog;
 mod barrier;
 mod census;
 mod changes;
+mod precondition;
 mod queue;
+#[cfg(test)]
+mod simulation;
 mod step;
 mod tracker;
 mod tracking;
@@ -23,13 +26,14 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
-    time::{MissedTickBehavior, interval},
+    time::{MissedTickBehavior, interval, timeout_at},
 };
 
 use super::{Context, supervisor::Served};
-use crate::cluster::item;
+use crate::{cluster::item, installation::lookout::are_unchanged};
 use barrier::Barrier;
 pub use census::Breakdown;
+use precondition::{confirmed, preconditions};
 use queue::{Job, Outcome, Queue};
 use step::{Effect, Step};
 use tracker::Tracker;
@@ -55,7 +59,7 @@ pub async fn run(
     let repair = Repair {
         cx,
         barrier: Barrier::new(cx, served),
-        tracker: Tracker::new(cx.options.breakdown).into(),
+        tracker: Tracker::new(cx.options.breakdown, cx.options.copier_patience).into(),
         queue: Mutex::default(),
         has_work: Notify::new(),
         has_findings: Notify::new(),
@@ -79,7 +83,7 @@ impl Repair<'_> {
     async fn next_job(&self) -> Job {
         loop {
             let Some(job) = self.pop() else {
-                self.has_work.notified().await;
+                self.await_work().await;
                 continue;
             };
             if let Some(job) = self.begin(job) {
@@ -89,20 +93,20 @@ impl Repair<'_> {
         }
     }
 
+    async fn await_work(&self) {
+        let next_due = self.tracker.lock().backlog.next_due();
+        match next_due {
+            Some(due) => drop(timeout_at(due.into(), self.has_work.notified()).await),
+            None => self.has_work.notified().await,
+        }
+    }
+
     fn pop(&self) -> Option<Job> {
-        let mut queue = self.queue.lock();
-        self.tracker.lock().backlog.next_fresh(queue.next_priority()).or_else(|| queue.pop())
+        self.queue.lock().next(&mut self.tracker.lock().backlog, Instant::now())
     }
 
     fn begin(&self, job: Job) -> Option<Job> {
-        let (mut queue, now) = (self.queue.lock(), Instant::now());
-        if queue.is_backing_off(&job, now) {
-            return None;
-        }
-        let step = Step::plan(&self.cx.shared.world(), &job.address)?;
-        // The barrier vouches only for what was known when the job was found.
-        let found_at = if step.goal == job.wanted.goal { job.found_at } else { now };
-        queue.begin(&job.address, &step, now).then_some(Job { found_at, ..job })
+        self.queue.lock().start(job, &self.tracker.lock().backlog, &self.cx.shared.world(), Instant::now())
     }
 
     async fn work(&self, job: Job) {
@@ -114,18 +118,20 @@ impl Repair<'_> {
     }
 
     async fn write(&self, job: &Job) -> Option<(Step, Outcome)> {
-        let plan = || Step::plan(&self.cx.shared.world(), &job.address);
-        let mut step = plan()?;
-        if let Err(cause) = self.barrier.check_not_restored(job, &step.kind).await {
-            return Some((step, Outcome::Failed(cause.to_string())));
+        let planned = Step::plan(&self.cx.shared.world(), &job.address)?;
+        let asked = preconditions(&self.cx.shared.world(), job, &planned);
+        let sources_are_unchanged = async {
+            self.barrier.check_not_restored(job, &planned.kind).await?;
+            self.barrier.wait(job, &asked).await?;
+            anyhow::Ok(are_unchanged(&self.cx.api, &job.sources).await?)
+        };
+        match sources_are_unchanged.await {
+            Ok(true) if self.tracker.lock().backlog.is_due(job, Instant::now()) => {}
+            // The copier has work again, and so the job gets a new wait.
+            Ok(_) => return None,
+            Err(cause) => return Some((planned, Outcome::Failed(cause.to_string()))),
         }
-        if step.needs_barrier {
-            if let Err(cause) = self.barrier.wait(job, step.effect).await {
-                return Some((step, Outcome::Failed(cause.to_string())));
-            }
-            // The index may have moved on. A release is allowed only if the barrier checked for one.
-            step = plan().filter(|fresh| step.effect == Effect::Release || fresh.effect != Effect::Release)?;
-        }
+        let step = confirmed(&self.cx.shared.world(), job, &planned, &asked)?;
         let url = item(&step.kind, &job.address.namespace, &job.address.name);
         let outcome = match self.cx.api.patch_as(&step.field_manager, &url, &step.patch).await {
             Ok(reply) if step.effect == Effect::Stamp && reply.resource_version == step.version => {

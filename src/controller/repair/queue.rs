@@ -9,10 +9,12 @@ use std::{
 use smol_str::SmolStr;
 
 use super::{
+    backlog::Backlog,
     step::{Effect, Step},
+    tracker::Key,
     visit::Wanted,
 };
-use crate::object::Address;
+use crate::{decision::World, object::Address, yielding::Upstream};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_FAILURE_DELAY: Duration = Duration::from_secs(15);
@@ -36,8 +38,11 @@ pub enum Priority {
 
 #[derive(Clone)]
 pub struct Job {
+    pub key: Key,
     pub address: Address,
     pub wanted: Wanted,
+    /// As they were when the job fell due. If one has changed since, its copier goes first.
+    pub sources: Arc<[Upstream]>,
     pub found_at: Instant,
 }
 
@@ -111,7 +116,8 @@ pub enum BackOff {
 #[derive(Default)]
 pub struct Queue {
     retries: VecDeque<Job>,
-    in_flight: HashSet<Address>,
+    /// Each with its sources.
+    in_flight: HashMap<Address, Vec<Address>>,
     attempts: HashMap<Address, Attempt>,
     /// Releases do not wait behind other writes that are refused.
     release_lane: Lane,
@@ -121,8 +127,12 @@ pub struct Queue {
 }
 
 impl Queue {
+    pub fn offer_retries(&mut self, backlog: &Backlog, now: Instant) {
+        self.set_retries(backlog.handed_out().map(|(_, job)| Job { found_at: now, ..job.clone() }).collect(), now);
+    }
+
     /// `jobs` are all that have been handed out and are still wanted.
-    pub fn set_retries(&mut self, jobs: Vec<Job>, now: Instant) {
+    fn set_retries(&mut self, jobs: Vec<Job>, now: Instant) {
         let pending: HashSet<_> = jobs.iter().map(|job| &job.address).collect();
         let still_fails = |address: &Address, attempt: &Attempt| attempt.failure.is_some() && pending.contains(address);
         self.attempts
@@ -144,32 +154,52 @@ impl Queue {
         jobs.into()
     }
 
-    pub fn next_priority(&self) -> Option<Priority> {
-        self.retries.front().map(|job| job.wanted.priority)
+    pub fn next(&mut self, backlog: &mut Backlog, now: Instant) -> Option<Job> {
+        backlog.next_fresh(self.retries.front().map(|job| job.wanted.priority), now).or_else(|| self.pop())
     }
 
-    pub fn pop(&mut self) -> Option<Job> {
+    fn pop(&mut self) -> Option<Job> {
         self.retries.pop_front()
     }
 
+    /// Returns the job if it may be worked on now. If so, `finish` must follow.
+    pub fn start(&mut self, job: Job, backlog: &Backlog, world: &World, now: Instant) -> Option<Job> {
+        if !backlog.is_due(&job, now) || self.is_backing_off(&job, now) || self.is_chained_to_a_write(&job) {
+            return None;
+        }
+        let step = Step::plan(world, &job.address)?;
+        if !self.begin(&job.address, &step, now) {
+            return None;
+        }
+        self.in_flight.insert(job.address.clone(), job.sources.iter().map(|source| source.address.clone()).collect());
+        // The barrier vouches only for what was known when the job was found.
+        let found_at = if step.goal == job.wanted.goal { job.found_at } else { now };
+        Some(Job { found_at, ..job })
+    }
+
+    /// A write of ours to a source sets its copier to work, so none to its copies may be under way.
+    fn is_chained_to_a_write(&self, job: &Job) -> bool {
+        job.sources.iter().any(|source| self.in_flight.contains_key(&source.address))
+            || self.in_flight.values().any(|sources| sources.contains(&job.address))
+    }
+
     /// Whether it is plain without a fresh decision that `begin` would say no.
-    pub fn is_backing_off(&self, Job { address, wanted, .. }: &Job, now: Instant) -> bool {
+    fn is_backing_off(&self, Job { address, wanted, .. }: &Job, now: Instant) -> bool {
         let lane = if wanted.priority == Priority::Other { &self.other_lane } else { &self.release_lane };
         let attempt = self.attempts.get(address).filter(|attempt| attempt.goal == wanted.goal);
         attempt.is_some_and(|attempt| now < attempt.not_before || (attempt.failure.is_some() && !lane.is_open(now)))
     }
 
-    /// Whether the step may be taken now. If so, `finish` must follow.
-    pub fn begin(&mut self, address: &Address, step: &Step, now: Instant) -> bool {
+    fn begin(&mut self, address: &Address, step: &Step, now: Instant) -> bool {
         let must_wait = self.attempts.get(address).is_some_and(|attempt| {
             attempt.superseded.as_ref() == Some(&step.version)
                 || (attempt.goal == step.goal && now < attempt.not_before)
         });
         let is_retry = self.is_retry(address, step);
         !must_wait
-            && !self.in_flight.contains(address)
+            && !self.in_flight.contains_key(address)
             && (!is_retry || self.lane(step).enter(now))
-            && self.in_flight.insert(address.clone())
+            && self.in_flight.insert(address.clone(), Vec::new()).is_none()
     }
 
     fn is_retry(&self, address: &Address, step: &Step) -> bool {
@@ -180,7 +210,7 @@ impl Queue {
         if step.effect == Effect::Release { &mut self.release_lane } else { &mut self.other_lane }
     }
 
-    /// `done` is `None` if the object turned out to need no write.
+    /// `done` is `None` if no write was tried.
     pub fn finish(&mut self, address: &Address, done: Option<(Step, Outcome)>, now: Instant) {
         self.in_flight.remove(address);
         let Some((step, outcome)) = done else { return };
@@ -235,7 +265,13 @@ mod tests {
     }
 
     fn job(name: &str, priority: Priority) -> Job {
-        Job { address: address(name), wanted: Wanted { priority, goal: 1 }, found_at: Instant::now() }
+        Job {
+            key: ("secrets".into(), 0),
+            address: address(name),
+            wanted: Wanted { priority, goal: 1 },
+            sources: Arc::default(),
+            found_at: Instant::now(),
+        }
     }
 
     fn step(version: u32) -> Step {

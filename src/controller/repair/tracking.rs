@@ -53,13 +53,13 @@ impl Repair<'_> {
             changes.mark_unchanged();
             let began = Instant::now();
             let news = News::take(&self.cx.shared.world().index);
-            self.tracker.lock().note(news);
+            self.tracker.lock().note(news, began);
             if !self.tracker.lock().is_behind() {
                 changed(&mut changes).await;
                 continue;
             }
             self.for_one_slice(|tracker, world| {
-                tracker.step(world);
+                tracker.step(world, began);
                 tracker.is_behind()
             });
             self.announce_findings();
@@ -96,7 +96,7 @@ impl Repair<'_> {
             sleep(Duration::from_secs(1)).await;
             let (mut checked, mut missed) = (0, Vec::new());
             while self.for_one_slice(|tracker, world| {
-                let check = tracker.check(world);
+                let check = tracker.check(world, Instant::now());
                 checked += usize::from(check != Check::Skipped);
                 let goes_on = check != Check::Paused && checked < CHECKS_A_SECOND;
                 if let Check::Missed(address) = check {
@@ -130,9 +130,7 @@ impl Repair<'_> {
     /// Also offers the retries anew. Returns whether any job is left.
     fn report_once(&self, progress: &watch::Sender<Option<ProgressByPolicy>>) -> bool {
         let (tracker, mut queue, metrics) = (self.tracker.lock(), self.queue.lock(), &self.cx.shared.metrics);
-        let now = Instant::now();
-        let retries = tracker.backlog.handed_out().map(|(_, job)| Job { found_at: now, ..job.clone() });
-        queue.set_retries(retries.collect(), now);
+        queue.offer_retries(&tracker.backlog, Instant::now());
         self.has_work.notify_one();
         if tracker.has_seen_all() {
             tracker.census.report(metrics);

@@ -9,13 +9,14 @@ use super::{
 };
 use crate::{
     decision::{
-        Decision, World, Write, decide_with, rehearse_with,
+        Context, Decision, World, Write, decide_with, rehearse_with,
         view::{Detail, Trail},
     },
     index::Dependency,
     judge::{self, Verdict},
     object::{Address, Kind, Object, names},
     policy::Policy,
+    yielding::Standing,
 };
 
 pub struct Visit {
@@ -24,6 +25,8 @@ pub struct Visit {
     pub verdicts: Vec<Verdict>,
     pub counts: Vec<Count>,
     pub repair: Option<Wanted>,
+    /// Set for a copy whose copier a write of ours must yield to.
+    pub standing: Option<Standing>,
     /// Until one of these changes, or the object itself, another visit gives the same.
     pub dependencies: Vec<Dependency>,
 }
@@ -51,6 +54,9 @@ impl Visit {
             },
             goal: step.goal,
         });
+        // Someone waits for an object that is being deleted, and its next update no longer matters once we let go.
+        let is_let_go = object.is_deleting() && decision.holds.iter().all(|hold| !hold.is_on(object));
+        let standing = if is_let_go { None } else { Standing::of(&Context::new(write, world, detail)) };
 
         let namespace = (breakdown == Breakdown::ByNamespace).then_some(&object.namespace);
         let mut counts = [count_states(&verdicts, namespace), count_holds(world, object, namespace)].concat();
@@ -67,7 +73,7 @@ impl Visit {
             counts.extend(observing.map(|policy| &policy.name).map(of(Column::WouldChange)));
         }
         let (address, uid) = (object.address(&kind.resource), object.uid.clone());
-        Self { address, uid, verdicts, counts, repair, dependencies: trail.into_dependencies() }
+        Self { address, uid, verdicts, counts, repair, standing, dependencies: trail.into_dependencies() }
     }
 }
 

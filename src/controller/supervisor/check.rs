@@ -1,27 +1,33 @@
-//! A check asks the cluster what the policies' names mean and what we may do. It has five stages,
-//! each of which waits for one reply. Stages 2, 3 and 5 are skipped if they have nothing to ask.
+//! A check asks the cluster what the policies' names mean and what we may do. It has six stages,
+//! each of which waits for one reply. Stages 2, 3, 4 and 6 are skipped if they have nothing to ask.
 //!
 //! 1. Discover the kinds.
 //! 2. Probe the watched kinds that discovery no longer lists.
-//! 3. If a kind of referrer is missing, find the CRDs that are defined but not served.
-//! 4. Compile the policies, and check our access to the resources that they need.
-//! 5. Remember the kinds that are about to get their first marks.
+//! 3. If a kind of referrer is missing, or our own, find the CRDs that are defined but not served.
+//! 4. Compile the policies, and look up the paths that they state in their kinds' schemas.
+//! 5. Check our access to the resources that they need.
+//! 6. Remember the kinds that are about to get their first marks.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
 use super::{
     access::{AccessCheck, Method},
+    paths::{PathInKind, PathResults},
     serve::Revision,
     state::{Action, Compiled, Reply, State},
 };
 use crate::{
     cluster::Error,
+    decision::KnownPolicies,
     installation::rbac::{self, Verbs},
-    object::{Kind, Resource},
-    policy::{self, Policy, crd::StoredPolicy},
+    object::{Catalog, Kind, Resource},
+    policy::{
+        self, Policy, Problem, StatedPath,
+        crd::{self, StoredPolicy},
+    },
 };
 
 /// How long a kind that no policy needs stays watched. A replica that has yet to see the policy's
@@ -68,6 +74,7 @@ impl State {
                 check.result.catalog.unserved = unserved;
                 self.compile(check)
             }
+            Reply::PathsChecked(results) => self.apply_paths(check, &results),
             Reply::AccessChecked(results) => {
                 self.rights.extend(results.rights);
                 match results.error {
@@ -99,7 +106,9 @@ impl State {
 
     fn find_unserved(&mut self, check: Check) -> Vec<Action> {
         let catalog = &check.result.catalog;
-        if !check.stored.iter().any(|stored| policy::lacks_referrer_kind(&stored.spec, catalog)) {
+        if !self.lacks_policy_kind
+            && !check.stored.iter().any(|stored| policy::lacks_referrer_kind(&stored.spec, catalog))
+        {
             return self.compile(check);
         }
         let action = Action::FindUnserved(catalog.clone());
@@ -107,9 +116,37 @@ impl State {
     }
 
     fn compile(&mut self, mut check: Check) -> Vec<Action> {
-        let Compiled { catalog, policies, .. } = &mut check.result;
-        policies
-            .extend(check.stored.iter().map(|stored| policy::compile(&stored.metadata.name, &stored.spec, catalog)));
+        let Compiled { catalog, policies, known_policies, .. } = &mut check.result;
+        policies.extend(check.stored.iter().map(|stored| policy::compile_as_stored(stored, catalog)));
+        let policy_kind = crd::kind().resource;
+        *known_policies = match self.lacks_policy_kind {
+            false => KnownPolicies::All,
+            true if catalog.get(&policy_kind).is_some() || catalog.may_hide(&policy_kind) => KnownPolicies::Some,
+            true => KnownPolicies::KindDeleted,
+        };
+
+        let stated = policies.iter().flat_map(|policy| &policy.stated_paths);
+        let mut unchecked: BTreeMap<_, _> = stated.filter_map(|stated| in_its_kind(stated, catalog)).collect();
+        unchecked.retain(|path, _| !self.compiled.sound_paths.contains(path));
+        if unchecked.is_empty() {
+            return self.apply_paths(check, &PathResults::new());
+        }
+        let action = Action::CheckPaths(unchecked.into_iter().map(|(path, kind)| (kind.clone(), path)).collect());
+        self.await_reply(check, action)
+    }
+
+    /// A path without a result was found sound before.
+    fn apply_paths(&mut self, mut check: Check, results: &PathResults) -> Vec<Action> {
+        let Compiled { catalog, policies, sound_paths, .. } = &mut check.result;
+        for policy in policies {
+            for stated in policy.stated_paths.clone() {
+                let Some((path, _)) = in_its_kind(&stated, catalog) else { continue };
+                match results.get(&path) {
+                    Some(Err(message)) => policy.add_problem(Problem::new(stated.field, message)),
+                    Some(Ok(())) | None => _ = sound_paths.insert(path),
+                }
+            }
+        }
         let checks = self.access_checks(&check);
         self.await_reply(check, Action::CheckAccess(checks))
     }
@@ -171,6 +208,12 @@ impl State {
         let lingered = self.unneeded_since.iter().filter(|(_, since)| now.duration_since(**since) > LINGER);
         lingered.map(|(kind, _)| kind.clone()).collect()
     }
+}
+
+fn in_its_kind<'a>(stated: &StatedPath, catalog: &'a Catalog) -> Option<(PathInKind, &'a Kind)> {
+    let StatedPath { resource, path, leaf, .. } = stated.clone();
+    let kind = catalog.get(&resource)?;
+    Some((PathInKind { resource, api_version: kind.api_version.clone(), path, leaf }, kind))
 }
 
 fn patched_resources(policies: &[Policy]) -> BTreeSet<Resource> {

@@ -6,6 +6,7 @@
 
 mod access;
 mod check;
+mod paths;
 mod readiness;
 mod schedule;
 mod serve;
@@ -80,6 +81,7 @@ impl Driver<'_> {
         }
         if mirror.error.as_ref().is_some_and(|error| error.is(404)) {
             self.log.warn("no policies", "install the CRD: kube-provenance crd | kubectl apply -f -");
+            return Event::PolicyKindMissing;
         }
         Event::Tick
     }
@@ -100,6 +102,7 @@ impl Driver<'_> {
             Action::Discover => return Some(Reply::Discovered(self.discover().await)),
             Action::Probe(kinds) => return Some(Reply::Probed(self.probe(kinds).await)),
             Action::FindUnserved(catalog) => return Some(Reply::FoundUnserved(api.find_unserved(&catalog).await)),
+            Action::CheckPaths(paths) => return Some(Reply::PathsChecked(paths::check_all(api, paths).await)),
             Action::CheckAccess(checks) => return Some(Reply::AccessChecked(access::check_all(api, checks).await)),
             Action::Remember(kinds) => {
                 let written = marked_kinds::remember(api, &options.namespace, &kinds).await;
@@ -141,10 +144,10 @@ impl Driver<'_> {
     fn serve(&mut self, Update { tables, policies, served }: Update) {
         // Tables and policies change under one hold of the lock. Otherwise a decision could apply a
         // new policy to a table that seems complete, but was read without the fields that it needs.
-        let (dropped, _replaced) = self
-            .cx
-            .shared
-            .update(|world| (self.watches.reconcile(self.cx, world, tables), world.set_policies(policies)));
+        let (dropped, _replaced) = self.cx.shared.update(|world| {
+            world.set_known_policies(served.known_policies);
+            (self.watches.reconcile(self.cx, world, tables), world.set_policies(policies))
+        });
         dropped.into_iter().for_each(watches::drop_elsewhere);
         let ready = served.policies.iter().map(|(name, (_, readiness))| (name, readiness.is_ready().into()));
         self.cx.shared.metrics.policy_ready.replace(ready);

@@ -3,7 +3,7 @@
 use crate::{
     installation::rbac::Requirement,
     object::Resource,
-    policy::{Activation, Policy, Role},
+    policy::{Activation, Policy, Role, crd},
 };
 
 const MAX_REPORTED_PROBLEMS: usize = 8;
@@ -61,7 +61,9 @@ pub fn activations(policy: &Policy, accesses: &[(Requirement, ResourceAccess)]) 
 pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], mut warnings: Vec<String>) -> Readiness {
     if !policy.problems.is_empty() {
         let problems: Vec<_> = policy.problems.iter().take(MAX_REPORTED_PROBLEMS).map(ToString::to_string).collect();
-        return Readiness::Unready { reason: "Invalid", message: problems.join("; ") };
+        // The next server learns from this reason that the spec was sound.
+        let reason = if policy.has_outlived_kinds { "MissingResource" } else { crd::INVALID };
+        return Readiness::Unready { reason, message: problems.join("; ") };
     }
     if accesses.iter().any(|(_, access)| matches!(access, ResourceAccess::Pending | ResourceAccess::Relisting)) {
         return Readiness::Starting;

@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     controller::registration::Matching,
+    decision::KnownPolicies,
     index::NAMESPACES,
     installation::{
         marked_kinds,
@@ -43,6 +44,7 @@ pub struct Served {
     pub policies: BTreeMap<String, (Revision, Readiness)>,
     pub matching: Matching,
     pub has_listed_namespaces: bool,
+    pub known_policies: KnownPolicies,
 }
 
 impl Served {
@@ -50,7 +52,7 @@ impl Served {
         self.policies.values().all(|(_, readiness)| readiness.is_ready())
     }
 
-    /// Whether admission can start: every policy is either ready or known not to be.
+    /// Whether work can start: every policy is either ready or known not to be.
     pub fn is_settled(&self) -> bool {
         self.has_listed_namespaces && self.policies.values().all(|(_, readiness)| *readiness != Readiness::Starting)
     }
@@ -84,6 +86,7 @@ impl State {
         let served = Served {
             policies: reports,
             matching: Matching::new(&policies, &self.remembered, &self.compiled.catalog, &self.own_user),
+            known_policies: self.compiled.known_policies,
             has_listed_namespaces: self.watches.get(NAMESPACES).is_some_and(|watch| watch.load != Load::FirstList),
         };
         Some(Update { tables, policies, served })

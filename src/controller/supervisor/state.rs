@@ -8,12 +8,14 @@ use std::{
 use super::{
     access::{AccessCheck, AccessResults, Rights},
     check::Check,
+    paths::{PathInKind, PathResults},
     schedule::Schedule,
     serve::{Revision, Update},
     watch_status::{WatchReport, WatchStatus},
 };
 use crate::{
     cluster::Error,
+    decision::KnownPolicies,
     installation::rbac::Verbs,
     object::{Catalog, Kind, Resource, Unserved},
     policy::{Policy, crd::StoredPolicy},
@@ -22,6 +24,8 @@ use crate::{
 pub enum Event {
     /// All the policies that exist, in name order.
     Policies(Vec<StoredPolicy>),
+    /// The policies have never been listed, because the API server does not know their kind.
+    PolicyKindMissing,
     /// All the kinds that the ConfigMap lists.
     MarkedKinds(BTreeSet<Resource>),
     Watches(Vec<WatchReport>),
@@ -32,7 +36,7 @@ pub enum Event {
     Reply(Reply),
 }
 
-/// The first five are the calls of a check, in their order. The driver answers each with a [`Reply`]
+/// The first six are the calls of a check, in their order. The driver answers each with a [`Reply`]
 /// before it sends any other event.
 pub enum Action {
     Discover,
@@ -40,6 +44,8 @@ pub enum Action {
     Probe(Vec<Kind>),
     /// List the CRDs, for those that this catalog lacks.
     FindUnserved(Catalog),
+    /// Sorted, so that the paths of one kind are together.
+    CheckPaths(Vec<(Kind, PathInKind)>),
     CheckAccess(Vec<AccessCheck>),
     /// Add these kinds to the ConfigMap.
     Remember(BTreeSet<Resource>),
@@ -53,6 +59,7 @@ pub enum Reply {
     Discovered(Result<Catalog, Error>),
     Probed(Vec<(Kind, Result<(), Error>)>),
     FoundUnserved(Unserved),
+    PathsChecked(PathResults),
     AccessChecked(AccessResults),
     Remembered(Result<BTreeSet<Resource>, Error>),
 }
@@ -63,12 +70,17 @@ pub struct Compiled {
     pub revisions: BTreeMap<String, Revision>,
     pub catalog: Catalog,
     pub policies: Vec<Policy>,
+    pub known_policies: KnownPolicies,
+    /// The stated paths that their kinds are known to have.
+    pub sound_paths: BTreeSet<PathInKind>,
 }
 
 pub struct State {
     pub own_user: String,
     /// `None` until the policies have been listed.
     pub stored: Option<Vec<StoredPolicy>>,
+    /// `stored` is empty only because there is no such kind.
+    pub lacks_policy_kind: bool,
     /// What is served. It stays in force until another check passes.
     pub compiled: Compiled,
     /// The check that waits for a reply.
@@ -91,6 +103,7 @@ impl State {
         Self {
             own_user,
             stored: None,
+            lacks_policy_kind: false,
             compiled: Compiled::default(),
             check: None,
             schedule: Schedule::new(now),
@@ -107,7 +120,16 @@ impl State {
         let changes_readiness = matches!(event, Event::Watches(_));
         match event {
             Event::Reply(reply) => return self.continue_check(reply, now),
-            Event::Policies(stored) => self.stored = Some(stored),
+            Event::Policies(stored) => {
+                if std::mem::take(&mut self.lacks_policy_kind) {
+                    self.schedule.check_now(now);
+                }
+                self.stored = Some(stored);
+            }
+            Event::PolicyKindMissing => {
+                self.lacks_policy_kind = true;
+                self.stored = Some(Vec::new());
+            }
             Event::MarkedKinds(kinds) if kinds != self.remembered => {
                 self.remembered = kinds;
                 self.schedule.check_now(now);

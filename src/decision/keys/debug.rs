@@ -5,11 +5,13 @@ use smol_str::SmolStr;
 use super::{Applier, Builder};
 use crate::{
     decision::{
+        harm::aversion_to,
         locate::marker_digest,
         plan::{EntryPlan, KeyUpdate},
         reason::{KeyOutcome, ValueFrom},
     },
     object::{Map, names},
+    policy::Harm,
     record::Entry,
 };
 
@@ -39,6 +41,9 @@ impl Builder<'_> {
         let Some(asking) = plans.iter().find(|plan| self.is_in_debug_mode(plan)) else { return };
         let policy = asking.policies.iter().find(|policy| policy.debug).map(|policy| &policy.name);
         let policy = policy.or(asking.entry.policies.first()).cloned().unwrap_or_default();
+        if let Some(aversion) = aversion_to(self.cx, Harm::PlainKeys) {
+            return self.note(&policy, Map::Annotations, names::AGENT, KeyOutcome::LeftOff(aversion));
+        }
 
         // There is one set of plain keys. It shows an agent that knows its source, and of several
         // the one whose markers the object carries.

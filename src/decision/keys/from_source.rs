@@ -6,13 +6,14 @@ use smol_str::SmolStr;
 use super::{Applier, Builder};
 use crate::{
     decision::{
+        harm::aversion_to,
         locate::locate_source,
         permission::tool_would_copy,
         reason::{KeptBecause, KeyOutcome, Skip, ValueFrom},
         view::Answer,
     },
     object::{Map, Object, names},
-    policy::{is_acted_on, is_validated},
+    policy::{Harm, is_acted_on, is_validated},
     record::{AddedKey, KeyOrigin, Source},
 };
 
@@ -50,14 +51,15 @@ impl<'a> Builder<'a> {
                 map == Map::Labels
                     && others.any(|other| !other.observe && other.object_selector.keys().any(|k| k == key))
             };
+            let aversion = aversion_to(cx, Harm::Removal);
             let mut keys = std::mem::take(&mut self.keys[map]);
             keys.retain(|key, value| {
                 let is_listed = policy.remove[map].selects(key) && !policy.control_keys.matches(key);
                 let is_removed = is_listed && was_brought_by_copier(key, value) && !is_selected_on(key);
                 if is_removed {
-                    self.note(&policy.name, map, key, KeyOutcome::Removed);
+                    self.note(&policy.name, map, key, aversion.map_or(KeyOutcome::Removed, KeyOutcome::LeftOn));
                 }
-                !is_removed
+                !is_removed || aversion.is_some()
             });
             self.keys[map] = keys;
         }

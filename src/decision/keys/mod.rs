@@ -8,13 +8,14 @@ use smol_str::SmolStr;
 
 use super::{
     Context,
+    harm::aversion_to,
     plan::{EntryPlan, KeyUpdate},
     reason::{Hindrance, KeptBecause, KeyOutcome, Reason, Skip, ValueFrom},
     versions,
 };
 use crate::{
     object::{Keys, Map, names},
-    policy::{ByMap, Policy},
+    policy::{ByMap, Harm, Policy},
     record::{AddedKey, Digest, Entry, KeyOrigin, Subject},
 };
 pub use debug::plain_keys;
@@ -46,6 +47,15 @@ pub fn mark<'a>(cx: &'a Context<'a>, plans: &'a [EntryPlan<'a>]) -> Option<(ByMa
         return None;
     }
     Some((builder.keys, builder.entries))
+}
+
+/// The object's own keys, and the record that came with them.
+pub fn with_inherited_record(cx: &Context<'_>) -> ByMap<Keys> {
+    let mut keys = cx.own_keys().clone();
+    if let Some(record) = cx.object.annotations.get(names::RECORD) {
+        keys.annotations.set(SmolStr::new_static(names::RECORD), record.clone());
+    }
+    keys
 }
 
 /// A policy, with the position of the entry that lists what it adds.
@@ -165,6 +175,10 @@ impl Builder<'_> {
         }
         for policy in &plan.policies {
             for (key, value) in versions::labels(self.cx, policy) {
+                if let Some(aversion) = aversion_to(self.cx, Harm::PlainKeys) {
+                    self.note(&policy.name, Map::Labels, key, KeyOutcome::LeftOff(aversion));
+                    continue;
+                }
                 self.keys.labels.set(SmolStr::new_static(key), value);
                 self.note(&policy.name, Map::Labels, key, KeyOutcome::Set(ValueFrom::VersionedName));
             }

@@ -4,9 +4,9 @@ use smol_str::SmolStr;
 
 use super::MAX_KEYS_PER_AGENT;
 use crate::{
-    decision::{Context, reason::Skip},
+    decision::{Context, harm::aversion_to, reason::Skip},
     object::{Keys, Map, names},
-    policy::ByMap,
+    policy::{ByMap, Harm},
     record::KeyOrigin,
 };
 
@@ -26,7 +26,8 @@ pub fn reset(cx: &Context<'_>) -> Option<ByMap<Keys>> {
     if let Some(record) = old.annotations.get(names::RECORD) {
         restore(cx, &mut keys, Map::Annotations, &SmolStr::new_static(names::RECORD), record);
     }
-    for map in Map::BOTH {
+    let takes_plain_keys = aversion_to(cx, Harm::PlainKeys).is_none();
+    for map in Map::BOTH.into_iter().filter(|_| takes_plain_keys) {
         old.keys(map).ours().take(MAX_KEYS_PER_AGENT).for_each(|(key, value)| restore(cx, &mut keys, map, key, value));
     }
     for added in cx.stored.entries().iter().flat_map(|entry| &entry.keys) {
@@ -35,7 +36,9 @@ pub fn reset(cx: &Context<'_>) -> Option<ByMap<Keys>> {
         if added.from == KeyOrigin::Debug {
             keys[added.map].remove(&added.key);
         }
-        restore(cx, &mut keys, added.map, &added.key, value);
+        if added.from != KeyOrigin::Debug || takes_plain_keys {
+            restore(cx, &mut keys, added.map, &added.key, value);
+        }
     }
     Some(keys)
 }

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use super::{Candidate, Fit, Search, SourceMatch};
 use crate::{
     decision::{
-        Context,
+        Context, Writer,
         permission::cost_of_asking,
         view::{Answer, Gap},
     },
@@ -65,9 +65,17 @@ fn are_affordable<'a>(profile: &Profile, locator: &Locator, mut offers: impl Ite
 }
 
 /// At admission, the true source may be one that the watch has yet to bring. By the time that repair
-/// sees the copy, the same watch has brought all that came before it.
+/// sees the copy, the same watch has brought all that came before it. But the replica that stamps repair's
+/// patch may not have seen the copy yet.
 pub(super) fn watch_gap(cx: &Context<'_>, resource: &str, version: &str) -> Option<Gap> {
-    (!cx.is_repair() && cx.view.wait_for(resource, Some(version))).then(|| Gap::WatchBehind(resource.into()))
+    let is_behind = match cx.writer {
+        Writer::Repair => false,
+        Writer::Stamp { .. } => {
+            resource == cx.kind.resource && cx.view.wait_for(resource, Some(&cx.object.resource_version))
+        }
+        Writer::User(_) | Writer::Subresource => cx.view.wait_for(resource, Some(version)),
+    };
+    is_behind.then(|| Gap::WatchBehind(resource.into()))
 }
 
 /// Whether a namesake can have had the stated version. One that was made after the true source was

@@ -7,6 +7,7 @@ use smol_str::SmolStr;
 
 use super::{
     Context, OptIn, Writer,
+    harm::keeps_inherited_record,
     locate::{Recognition, locate_source, marker_digest},
     reason::{Hindrance, Obstacle, Reason, Skip},
     trust::{Origin, Reading},
@@ -21,6 +22,8 @@ pub use repair::{may_be_copy, newer_origin};
 pub enum RecordPlan<'a> {
     /// The stored record stays as it is, and so do the keys that it lists.
     Keep,
+    /// The object keeps the record of the one that it was copied from, and gets no keys of its own.
+    Inherit,
     /// With no entries, the record is retracted.
     Write { entries: Vec<EntryPlan<'a>>, writing_agent: Option<SmolStr> },
 }
@@ -65,6 +68,7 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
         cx.count_skip(Skip::UnreadableRecord);
         return keep(Hindrance::UnreadableRecord);
     }
+    let inherited = keeps_inherited_record(cx).inspect(|why| cx.note(|| Reason::RecordKept(Hindrance::Harm(why))));
     let mut plan = match (cx.writer, &cx.opt_in) {
         (Writer::Subresource, _) => keep(Hindrance::Subresource),
         (_, OptIn::Unknown) => RecordPlan::Keep,
@@ -74,6 +78,7 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
         }
         (_, OptIn::No | OptIn::Excluded) => RecordPlan::Keep,
         _ if !cx.knows_all_policies => keep(Hindrance::PoliciesUnknown),
+        _ if inherited.is_some() => RecordPlan::Inherit,
         (Writer::User(user), _) => agent::plan(cx, user),
         (Writer::Repair | Writer::Stamp { .. }, _) => repair::plan(cx),
     };

@@ -108,7 +108,9 @@ fn backfill_can_be_turned_off() {
 
 #[test]
 fn adding_a_policy_that_sorts_first_does_not_rename_the_agent() {
-    for model in copiers::all() {
+    let takes_all_marks =
+        |model: &copiers::Model| !["kyverno", "accurate"].contains(&model.spec["profile"].as_str().unwrap());
+    for model in copiers::all().into_iter().filter(takes_all_marks) {
         let first = policy("copier", &merged(&model.spec, json!({"mode": "debug", "finalizer": {}})));
         let second =
             policy("aaa-labels", &merged(&model.spec, json!({"template": {"metadata": {"labels": {"a": "1"}}}})));

@@ -1,7 +1,9 @@
 //! The decision, from review to patched object.
 
 mod agents;
+mod harm;
 mod keys;
+mod mistakes;
 mod properties;
 mod sources;
 mod trust;

@@ -6,7 +6,7 @@ use crate::{
     admission::evaluate,
     decision::{World, Write, decide, explain, view::Read},
     index::{Coverage, Scope},
-    object::{Kind, names},
+    object::Kind,
     testing::*,
 };
 
@@ -55,11 +55,12 @@ fn older_copy() -> Value {
 #[test]
 fn every_copiers_write_is_witnessed_with_its_source() {
     for model in copiers::all() {
-        let marked = admit(&debug_world(&model.spec, &model.objects), &model.agent(), &model.copy, None);
-        assert_eq!(ours(&marked, names::EVIDENCE), model.evidence, "{}", model.name);
+        let world = debug_world(&model.spec, &model.objects);
+        let entry = entries_of(&world, &admit(&world, &model.agent(), &model.copy, None)).remove(0);
+        assert_eq!(entry.evidence.map(|evidence| evidence.as_str()), model.evidence, "{}", model.name);
         let source = model.source().filter(|_| model.evidence.is_some());
         assert_eq!(
-            ours(&marked, names::SOURCE_UID),
+            entry.source.as_ref().map(|source| source.uid.as_str()).filter(|uid| !uid.is_empty()),
             source.and_then(|source| source["metadata"]["uid"].as_str()),
             "{}",
             model.name

@@ -16,8 +16,5 @@ locators:
         namespacePointsBack: [{label: accurate.cybozu.com/parent}, {label: accurate.cybozu.com/template}]
         allIfUnset: true
 content: [data, binaryData, rules, subjects]
-warning: >-
-  list kube-provenance.io/* in accurate's propagateAnnotationKeyExcludes, or its updates stop at the
-  second level of namespaces
 fieldManagers: [accurate-controller]
 images: [accurate]

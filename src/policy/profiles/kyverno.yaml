@@ -23,8 +23,6 @@ locators:
   - by: agent
     when: [{label: generate.kyverno.io/clone-policy-name}, {label: kyverno.io/generated-by-kind}]
 content: [data, binaryData]
-finalizerWarning: >-
-  finalizer.copies: when a trigger changes, a synchronizing GeneratingPolicy deletes its clone to make it
-  again; if our finalizer delays that, Kyverno 1.16 deletes all of the policy's clones and makes none
+finalizers: false
 fieldManagers: [background-controller]
 images: [background-controller]

@@ -1,6 +1,7 @@
 //! Holding objects, and every way of letting them go.
 
 mod copies;
+mod mistakes;
 mod references;
 mod uninstall;
 

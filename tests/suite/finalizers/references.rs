@@ -118,6 +118,7 @@ fn a_namespace_full_of_held_objects_finishes_deleting() {
     let cluster = start();
     let admin = &cluster.admin;
     cluster.opt_in(&["full"]);
+    cluster.serve("mq", merged(&holding("queues.example.org", "secrets"), json!({"finalizer": {"copies": true}})));
     cluster.serve("cycle", holding("databases.example.org", "databases.example.org"));
     let cycle =
         [("full/a", "b"), ("full/b", "a")].map(|(place, other)| admin.create(&referrer("Database", place, other)));

@@ -82,3 +82,100 @@ fn a_stuck_namespace_is_freed_and_nothing_else_changes() {
     assert_eq!(holders(&cluster.admin.get(&elsewhere)), ["replicator"]);
     assert!(cluster.admin.find(&policy).is_some() && cluster.admin.find(&webhook_configuration()).is_some());
 }
+
+#[track_caller]
+fn assert_incomplete(ran: &Ran, words: &str) {
+    assert!(ran.code == 1 && ran.err.contains(words) && !ran.out.contains("Done"), "wanted {words:?}: {ran:#?}");
+}
+
+/// Its server is gone, and has left a finalizer on a Database.
+fn with_a_held_database() -> (Cluster, Value) {
+    let (cluster, mut server) = Cluster::with_server(&[]);
+    cluster.define(&crd("example.org/v1", "Database", "Namespaced"));
+    let spec = json!({"profile": "kapp", "agent": {"users": ["kapp"]}, "resources": ["databases.example.org"], "finalizer": {}});
+    cluster.serve("kapp", spec);
+    let version = object("example.org/v1", "Database", "team-a/db-ver-1");
+    let held =
+        cluster.admin.named("kapp").create(&merged(&version, annotations(json!({"kapp.k14s.io/versioned": ""}))));
+    assert_eq!(holders(&held), ["kapp"]);
+    server.kill();
+    (cluster, held)
+}
+
+#[test]
+fn it_waits_for_an_api_server_that_is_starting() {
+    let (mut cluster, held) = with_a_held_database();
+    cluster.stop_apiserver();
+    let mut uninstall = cluster.command(BINARY.as_ref(), "admin");
+    uninstall.args(["uninstall", "--yes"]);
+    let first_to_connect = move || {
+        eventually("a connection", || match Ran::of(&mut uninstall) {
+            ran if ran.err.contains("cannot reach the API server") => Err(ran.err),
+            ran => Ok(ran),
+        })
+    };
+    let running = std::thread::spawn(first_to_connect);
+    cluster.start_apiserver();
+    running.join().unwrap().ok();
+    assert!(!has_marks(&cluster.admin.get(&held)) && cluster.admin.find(&policy("kapp", json!({}))).is_none());
+}
+
+#[test]
+fn a_kind_that_is_not_served_is_named_and_cleaned_once_it_is() {
+    let (cluster, held) = with_a_held_database();
+    let set_served = |is_served: bool| {
+        let patch = json!([{"op": "replace", "path": "/spec/versions/0/served", "value": is_served}]);
+        let url = url_of(&crd("example.org/v1", "Database", "Namespaced"));
+        cluster.admin.expect("PATCH", &url, "application/json-patch+json", &patch);
+        until("the change", || (cluster.admin.call("GET", &url_of(&held), "", &Value::Null).0 == 200) == is_served);
+    };
+    set_served(false);
+    for reach in [&[][..], &["--marked-kinds"]] {
+        assert_incomplete(&cluster.cli(&[&["uninstall", "--yes"], reach].concat()), "databases.example.org");
+    }
+    set_served(true);
+    cluster.cli(&["uninstall", "--yes", "--marked-kinds"]).ok();
+    assert!(!has_marks(&cluster.admin.get(&held)));
+}
+
+#[test]
+fn without_the_list_of_marked_kinds_it_looks_at_all() {
+    let (cluster, held) = with_a_held_database();
+    cluster.admin.delete(&object("v1", "ConfigMap", "kube-provenance/kube-provenance-kinds"));
+    cluster.cli(&["uninstall", "--yes", "--marked-kinds"]).ok();
+    assert!(!has_marks(&cluster.admin.get(&held)));
+}
+
+#[test]
+fn an_object_whose_namespace_was_finalized_by_force_is_named_with_a_remedy_that_works() {
+    let (cluster, live, deleted) = without_a_server();
+    let admin = &cluster.admin;
+    admin.delete(&namespace("team-a"));
+    let forced = merged(&admin.get(&namespace("team-a")), json!({"spec": {"finalizers": []}}));
+    admin.expect("PUT", "/api/v1/namespaces/team-a/finalize", "application/json", &forced);
+    until("writes to fail", || admin.try_patch(&live, json!({})).0 == 404);
+    assert_incomplete(&cluster.cli(&["uninstall", "--yes"]), "kubectl create namespace team-a");
+
+    cluster.namespaces(&["team-a"]);
+    cluster.cli(&["uninstall", "--yes"]).ok();
+    assert!(admin.find(&deleted).is_none() && !has_marks(&admin.get(&live)));
+}
+
+#[test]
+fn a_key_that_opens_no_record_stops_it_unless_it_is_told_to_go_on() {
+    let (cluster, live, _deleted) = without_a_server();
+    let other_key = json!({"data": {"key-1": k8s_openapi::ByteString(vec![7; 64])}});
+    cluster.admin.patch(&object("v1", "Secret", "kube-provenance/kube-provenance-keys"), other_key);
+    cluster.cli(&["uninstall", "--yes"]).fails_with("does not open 2 records");
+    assert_eq!(version(&cluster.admin.get(&live)), version(&live));
+
+    let ran = cluster.cli(&["uninstall", "--yes", "--without-key"]);
+    assert!(ran.code == 0 && ran.err.contains("will stay") && !has_marks(&cluster.admin.get(&live)), "{ran:#?}");
+}
+
+#[test]
+fn a_policy_that_will_not_go_is_not_called_done() {
+    let (cluster, ..) = without_a_server();
+    cluster.admin.patch(&policy("replicator", json!({})), json!({"metadata": {"finalizers": ["example.org/keep"]}}));
+    assert_incomplete(&cluster.cli(&["uninstall", "--yes"]), "replicator is still there");
+}

@@ -79,6 +79,40 @@ fn helm_install_upgrade_rollback_and_uninstall() {
     assert!(!has_marks(&admin.get(&held)) && admin.find(&not_in_the_chart).is_none());
 }
 
+#[test]
+fn the_uninstall_hook_cleans_replica_sets_although_the_server_may_not_touch_them() {
+    let mut cluster = Cluster::bare(&[]);
+    cluster.define(&crd("example.org/v1", "Database", "Namespaced"));
+    cluster.start_controllers();
+    let rule = |group, resource| json!({"apiGroups": [group], "resources": [resource], "verbs": ["get", "list", "watch", "patch"]});
+    let rules = format!("rbac.extraRules={}", json!([rule("apps", "deployments"), rule("example.org", "databases")]));
+    helm(&cluster, &["install", RELEASE, &chart(), "--create-namespace", "--set-json", &rules]);
+    let installation = Installation::start(&cluster, &cluster.address(), &[]);
+    let marking =
+        json!({"resources": ["deployments.apps"], "template": annotations(json!({"note": "from-the-template"}))});
+    cluster.serve("owner", merged(&example("owner")["spec"], marking));
+    installation.await_policy("owner");
+
+    let database = cluster.admin.create(&object("example.org/v1", "Database", "team-a/orders"));
+    let pod = json!({"metadata": {"labels": {"app": "web"}}, "spec": pod_spec_using("none")});
+    let spec = json!({"metadata": owned_by(&database), "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": pod}});
+    cluster.admin.account("databases/operator").create(&merged(&object("apps/v1", "Deployment", "team-a/web"), spec));
+    let replica_sets = || cluster.admin.list("/apis/apps/v1/namespaces/team-a/replicasets");
+    until("a ReplicaSet with the Deployment's record", || replica_sets().iter().any(is_recorded));
+
+    helm_uninstall(&cluster);
+    assert!(replica_sets().iter().all(|left| !has_marks(left) && annotation(left, "note").is_none()));
+}
+
+#[test]
+fn the_uninstall_hook_succeeds_where_no_server_ever_ran() {
+    let mut cluster = Cluster::bare(&[]);
+    cluster.start_controllers();
+    helm(&cluster, &["install", RELEASE, &chart(), "--create-namespace"]);
+    helm_uninstall(&cluster);
+    assert!(cluster.admin.find(&webhook_configuration()).is_none());
+}
+
 fn install_with_a_policy() -> (Cluster, Installation) {
     let mut cluster = Cluster::bare(&[]);
     for kind in ["ServiceMonitor", "PrometheusRule"] {

@@ -48,7 +48,7 @@ fn a_changed_template_reaches_existing_copies() {
 #[test]
 fn a_policy_that_turns_invalid_leaves_its_marks() {
     let (cluster, _source, copy) = start();
-    let invalid = spec(json!({"template": labels(json!({"tier": "not valid"}))}));
+    let invalid = spec(json!({"template": labels(json!({"not valid": "gold"}))}));
     cluster.await_unready(&cluster.admin.apply("test", &policy("replicator", invalid)));
     cluster.assert_repair_leaves(&copy);
 }

@@ -6,6 +6,7 @@ mod idle;
 mod other_webhooks;
 mod queue;
 mod random_history;
+mod yielding;
 
 use serde_json::{Value, json};
 

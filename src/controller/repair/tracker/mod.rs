@@ -5,7 +5,10 @@ mod agenda;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::{Duration, Instant},
+};
 
 use smallvec::SmallVec;
 
@@ -19,13 +22,13 @@ use crate::{
     decision::World,
     index::{Changes, Dependency, Id, Index, Postings, Table},
     object::{Address, Resource},
+    yielding::{Progress, Standing},
 };
 use agenda::{Agenda, Walk};
 
 /// An object's place in the index.
 pub type Key = (Resource, Id);
 
-#[derive(Default)]
 pub struct Tracker {
     pub census: Census,
     pub backlog: Backlog,
@@ -42,6 +45,8 @@ pub struct Tracker {
 struct Visited {
     /// Whether the index had the table at the last news.
     is_open: bool,
+    /// Whether its watch was up then.
+    is_watched: bool,
     by_id: Vec<Option<Box<Conclusion>>>,
     by_dependency: Postings,
 }
@@ -50,10 +55,18 @@ struct Conclusion {
     dependencies: SmallVec<[Dependency; 4]>,
     tally: Tally,
     said: Said,
+    progress: Progress,
 }
 
 /// What each table has to tell. Taking it is quick, and noting it needs no lock on the world.
-pub struct News(BTreeMap<Resource, (Option<Changes>, Vec<Id>)>);
+pub struct News(BTreeMap<Resource, TableNews>);
+
+struct TableNews {
+    /// `None` if anything may have changed.
+    changes: Option<Changes>,
+    dying: Vec<Id>,
+    is_watched: bool,
+}
 
 impl News {
     pub fn take(index: &Index) -> Self {
@@ -64,7 +77,7 @@ impl News {
                 Some(changes) => changes.objects.iter().filter(is_dying).copied().collect(),
                 None => table.dying().iter().copied().collect(),
             };
-            (table.kind.resource.clone(), (changes, dying))
+            (table.kind.resource.clone(), TableNews { changes, dying, is_watched: table.is_watched() })
         };
         Self(index.tables().map(of).collect())
     }
@@ -83,8 +96,17 @@ pub enum Check {
 }
 
 impl Tracker {
-    pub fn new(breakdown: Breakdown) -> Self {
-        let mut tracker = Self { breakdown, ..Self::default() };
+    pub fn new(breakdown: Breakdown, patience: Duration) -> Self {
+        let mut tracker = Self {
+            census: Census::default(),
+            backlog: Backlog::new(patience),
+            log: ChangeLog::default(),
+            breakdown,
+            tables: BTreeMap::new(),
+            agenda: Agenda::default(),
+            has_seen_all: false,
+            safety_net: Walk::default(),
+        };
         tracker.agenda.add_everything();
         tracker
     }
@@ -105,15 +127,19 @@ impl Tracker {
         self.tables.get(resource)?.by_id.get(*id as usize)?.as_deref()
     }
 
-    pub fn note(&mut self, News(news): News) {
+    pub fn note(&mut self, News(news): News, now: Instant) {
         let mut changed = BTreeSet::new();
         for (resource, visited) in &mut self.tables {
             if std::mem::take(&mut visited.is_open) && !news.contains_key(resource) {
                 self.agenda.add_everything();
             }
         }
-        for (resource, (changes, dying)) in news {
-            self.tables.entry(resource.clone()).or_default().is_open = true;
+        for (resource, TableNews { changes, dying, is_watched }) in news {
+            let visited = self.tables.entry(resource.clone()).or_default();
+            visited.is_open = true;
+            if std::mem::replace(&mut visited.is_watched, is_watched) != is_watched {
+                self.backlog.activity.note_blindness(&resource, now);
+            }
             dying.into_iter().for_each(|id| self.agenda.add_urgent((resource.clone(), id)));
             let Some(Changes { terms, objects }) = changes else {
                 self.agenda.add_everything();
@@ -134,16 +160,16 @@ impl Tracker {
     }
 
     /// Visits the next object that needs it.
-    pub fn step(&mut self, world: &World) {
+    pub fn step(&mut self, world: &World, now: Instant) {
         if let Some(key) = self.agenda.next(|| everything(&self.tables, &world.index)) {
             let visit = self.visit(world, &key);
-            self.conclude(&key, visit);
+            self.conclude(&key, visit, now);
         }
         self.has_seen_all |= !self.agenda.is_passing();
     }
 
     /// The safety net: visits the next of all objects, although nothing says that it has changed.
-    pub fn check(&mut self, world: &World) -> Check {
+    pub fn check(&mut self, world: &World, now: Instant) -> Check {
         if self.is_behind() || !world.index.tables().all(|table| table.journal.is_empty()) {
             return Check::Paused;
         }
@@ -165,7 +191,7 @@ impl Tracker {
             return Check::Agrees;
         }
         let address = visit.as_ref().map(|visit| visit.address.clone());
-        self.conclude(&key, visit);
+        self.conclude(&key, visit, now);
         Check::Missed(address)
     }
 
@@ -174,12 +200,14 @@ impl Tracker {
         Some(Visit::to(world, &table.kind, &table.peek_by_id(*id)?, self.breakdown))
     }
 
-    fn conclude(&mut self, key @ (resource, id): &Key, visit: Option<Visit>) {
+    fn conclude(&mut self, key @ (resource, id): &Key, visit: Option<Visit>, now: Instant) {
         let Some(Visited { by_id, by_dependency, .. }) = self.tables.get_mut(resource) else { return };
         let (mut earlier_dependencies, mut earlier_said) = (SmallVec::new(), Said::new());
+        let mut earlier_progress = Progress::default();
         if let Some(earlier) = by_id.get_mut(*id as usize).and_then(Option::take) {
             self.census.take_back(earlier.tally);
             (earlier_dependencies, earlier_said) = (earlier.dependencies, earlier.said);
+            earlier_progress = earlier.progress;
         }
         let dependencies = visit.as_ref().map_or(&[][..], |visit| &visit.dependencies);
         if *earlier_dependencies != *dependencies {
@@ -192,13 +220,19 @@ impl Tracker {
         if self.has_seen_all {
             self.log.note(&visit, &earlier_said, &said);
         }
+        let progress = visit.standing.as_ref().map(Standing::progress).unwrap_or_default();
+        let is_news = self.has_seen_all && progress.is_step_from(earlier_progress);
+        let is_copiers = |standing: &&Standing| standing.is_progress_stated() || !self.backlog.is_handed_out(key);
+        if let Some(standing) = visit.standing.as_ref().filter(|_| is_news).filter(is_copiers) {
+            self.backlog.activity.note_progress(standing, now);
+        }
         match visit.repair {
-            Some(wanted) => self.backlog.set(key, visit.address, wanted),
+            Some(wanted) => self.backlog.set(key, visit.address, wanted, visit.standing, now),
             None => self.backlog.remove(key),
         }
         let (dependencies, tally) = (SmallVec::from_slice(&visit.dependencies), self.census.add(visit.counts));
         by_id.resize_with(by_id.len().max(*id as usize + 1), || None);
-        by_id[*id as usize] = Some(Conclusion { dependencies, tally, said }.into());
+        by_id[*id as usize] = Some(Conclusion { dependencies, tally, said, progress }.into());
     }
 }
 

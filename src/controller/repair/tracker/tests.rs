@@ -16,17 +16,17 @@ const EVENTS: usize = 60;
 
 /// Returns how many steps it took.
 fn catch_up(tracker: &mut Tracker, world: &World) -> usize {
-    tracker.note(News::take(&world.index));
+    tracker.note(News::take(&world.index), Instant::now());
     let mut steps = 0;
     while tracker.is_behind() {
-        tracker.step(world);
+        tracker.step(world, Instant::now());
         steps += 1;
     }
     steps
 }
 
 fn tracking(world: &World) -> Tracker {
-    let mut tracker = Tracker::new(Breakdown::ByNamespace);
+    let mut tracker = Tracker::new(Breakdown::ByNamespace, Duration::ZERO);
     catch_up(&mut tracker, world);
     tracker
 }
@@ -34,7 +34,9 @@ fn tracking(world: &World) -> Tracker {
 /// One whole round of the safety net.
 fn checks(tracker: &mut Tracker, world: &World) -> Vec<Check> {
     tracker.safety_net = everything(&tracker.tables, &world.index);
-    std::iter::repeat_with(|| tracker.check(world)).take_while(|check| *check != Check::Paused).collect()
+    std::iter::repeat_with(|| tracker.check(world, Instant::now()))
+        .take_while(|check| *check != Check::Paused)
+        .collect()
 }
 
 fn objects_of(world: &World) -> Vec<(Kind, Object)> {

@@ -109,6 +109,7 @@ impl FakeCluster {
                 return Some(Reply::Probed(kinds.into_iter().map(|kind| (kind, self.probe.clone())).collect()));
             }
             Action::FindUnserved(_) => return Some(Reply::FoundUnserved(Default::default())),
+            Action::CheckPaths(_) => return Some(Reply::PathsChecked(Default::default())),
             Action::CheckAccess(checks) => return Some(Reply::AccessChecked(self.check_access(checks))),
             Action::Remember(kinds) => {
                 if self.config_map_write.is_ok() {
