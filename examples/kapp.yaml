@@ -1,4 +1,4 @@
-# kapp has no account of its own: name whoever runs it. Deploy with kapp-config.yaml.
+# kapp has no account of its own: name whoever runs it. If you deploy with kapp-config.yaml, set rebaseRules: true.
 apiVersion: kube-provenance.io/v1alpha1
 kind: ProvenancePolicy
 metadata:

@@ -15,7 +15,6 @@ spec:
     labels: [example.com/*]
   # A Secret that some Database names cannot be deleted until the last of them is.
   finalizer:
-    copies: false
     references:
       - from: databases.example.org
         to: secrets

@@ -34,6 +34,8 @@ struct State {
     version: AtomicU64,
     watch: Mutex<Option<TcpStream>>,
     first_patch: Mutex<Option<Instant>>,
+    /// What repair finds when it asks for a source just before a write.
+    last_modified: Mutex<String>,
 }
 
 impl StandIn {
@@ -48,6 +50,7 @@ impl StandIn {
             version: FIRST_VERSION.into(),
             watch: Mutex::default(),
             first_patch: Mutex::default(),
+            last_modified: Mutex::default(),
         });
         let serving = Arc::downgrade(&state);
         std::thread::spawn(move || {
@@ -67,7 +70,9 @@ impl StandIn {
 
     /// `item` is given its new resourceVersion.
     pub fn modify(&self, item: impl FnOnce(u64) -> String) {
-        self.send("MODIFIED", &item(self.state.version.fetch_add(1, Relaxed) + 1));
+        let item = item(self.state.version.fetch_add(1, Relaxed) + 1);
+        self.state.last_modified.lock().unwrap().clone_from(&item);
+        self.send("MODIFIED", &item);
     }
 
     pub fn expire_watch(&self) {
@@ -98,13 +103,18 @@ impl State {
             let query: HashMap<String, String> = serde_urlencoded::from_str(query).unwrap();
             let answer = if path == "/api/v1/secrets" && query.contains_key("watch") {
                 client.write_all(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")?;
-                *self.watch.lock().unwrap() = Some(client);
+                // Without bookmarks it is repair's test of the real watch, which is never behind here.
+                if query.contains_key("allowWatchBookmarks") {
+                    *self.watch.lock().unwrap() = Some(client);
+                }
                 return Ok(());
             } else if path == "/api/v1/secrets" {
                 self.page(
                     query.get("continue").and_then(|at| at.parse().ok()).unwrap_or(0),
                     query["limit"].parse().unwrap(),
                 )
+            } else if path == "/api/v1/namespaces/platform/secrets" {
+                format!(r#"{{"metadata":{{}},"items":[{}]}}"#, self.last_modified.lock().unwrap())
             } else if head.starts_with("PATCH /api/v1/namespaces/team-") {
                 self.first_patch.lock().unwrap().get_or_insert_with(Instant::now);
                 r#"{"metadata":{"resourceVersion":"1"}}"#.into()

@@ -4,6 +4,7 @@ mod accurate;
 mod by_name;
 mod by_owner;
 mod by_version;
+mod image;
 mod kapp;
 mod kcp;
 mod kyverno;

@@ -240,3 +240,37 @@ fn a_shared_secret_stays_until_the_last_lets_go(provider: &Provider) {
     client.delete(&order(&QUEUES));
     client.when_gone(&login());
 }
+
+/// The test plays the agent, which only adds its finalizer, and the consumer's own replicator.
+#[test]
+fn kcp_provider_yields_to_a_copier_in_the_consumers_workspace() {
+    let mut provider = Provider::without_agent(&QUEUES);
+    let Consumer { client, .. } = provider.consumer("consumer", &[QUEUES]);
+    client.create(&namespace("platform"));
+    let source = client.create(&pushing_to("platform/copied", "shop"));
+    let cached = client.create(&pushed(&source, "shop"));
+    client.create(&login());
+    let orders = ["copied", "login"].map(|name| {
+        let metadata = json!({"name": name, "finalizers": ["syncagent.kcp.io/cleanup"]});
+        let order = merged(&order(&QUEUES), json!({"metadata": metadata, "spec": {"secretName": name}}));
+        eventually("the bound kind", || {
+            Some(client.try_create(&order)).filter(|(status, _)| *status == 201).ok_or("refused")
+        })
+        .1
+    });
+
+    provider.start_holding_for(&QUEUES, &["--copier-patience=1h"]);
+    client.when(&login(), "held", |now| held_by(now) == ["queues"]);
+    let source = client.patch(&source, new_data());
+    let cached = client.replace(&merged(&cached, merged(&annotations(replicator_markers(&source)), new_data())));
+
+    provider.stop_holding();
+    provider.start_holding_for(&QUEUES, &[]);
+    client.when(&cached, "held once the copier is quiet", |now| held_by(now) == ["queues"]);
+    client.patch(&orders[1], json!({"metadata": {"finalizers": null}}));
+    client.when(&login(), "released", |now| held_by(now).is_empty());
+
+    provider.stop_holding();
+    Ran::of(provider.kcp_provider(&QUEUES).arg("--release")).ok();
+    assert!([&cached, &orders[0]].iter().all(|object| held_by(&client.get(object)).is_empty()));
+}

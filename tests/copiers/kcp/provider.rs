@@ -73,6 +73,42 @@ fn cluster_admin(subject: Value) -> Value {
 
 impl Provider {
     pub fn start() -> Self {
+        let mut provider = Self::start_kcp();
+        provider.client(&provider.id).create(&cluster_admin(json!({"kind": "User", "name": "api-syncagent"})));
+        install(&provider.lab.cluster, &file_of("api-syncagent", "manifests.yaml"), "kcp-system");
+        BOTH.iter().for_each(|export| provider.publish(export));
+        provider.start_holding();
+        provider.others.iter().for_each(|process| assert_on_loopback("kcp or an agent", process));
+        provider
+    }
+
+    /// The export is as its agent would make it. No agent runs, and no `kcp-provider` yet.
+    pub fn without_agent(export: &Export) -> Self {
+        let provider = Self::start_kcp();
+        let (home, name) = (provider.client(&provider.id), export.name);
+        let mut spec = crd(export.published.0, export.published.1, "Namespaced")["spec"].take();
+        spec["versions"][0]["schema"] = spec["versions"][0]["schema"]["openAPIV3Schema"].take();
+        spec["names"]["singular"] = export.published.1.to_lowercase().into();
+        spec["names"]["listKind"] = format!("{}List", export.published.1).into();
+        let schema = format!("v1.{name}.{}", spec["group"].as_str().unwrap());
+        home.create(&merged(&object("apis.kcp.io/v1alpha1", "APIResourceSchema", &schema), json!({"spec": spec})));
+        let resources = [json!({"name": name, "group": spec["group"], "schema": schema, "storage": {"crd": {}}})];
+        let claims = [json!({"resource": "secrets", "verbs": ["*"]})];
+        let body = json!({"spec": {"resources": resources, "permissionClaims": claims}});
+        home.create(&merged(&object("apis.kcp.io/v1alpha2", "APIExport", name), body));
+        provider.offer(export);
+        provider.others.iter().for_each(|process| assert_on_loopback("kcp", process));
+        provider
+    }
+
+    fn offer(&self, export: &Export) {
+        let home = self.client(&self.id);
+        let slice = object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", export.name);
+        home.try_create(&merged(&slice, json!({"spec": {"export": {"name": export.name}}})));
+        documents("rbac", export).iter().for_each(|document| drop(home.create(document)));
+    }
+
+    fn start_kcp() -> Self {
         file_of("kcp", "kcp");
         let (lab, ip, authority) = (Lab::start(&[]), loopback(), authority(&[]));
         let dir = lab.cluster.dir().join("kcp");
@@ -100,11 +136,6 @@ impl Provider {
         until("kcp", || provider.client("root").call("GET", "/readyz", "", &Value::Null).0 == 200);
 
         provider.id = provider.workspace("provider").id;
-        provider.client(&provider.id).create(&cluster_admin(json!({"kind": "User", "name": "api-syncagent"})));
-        install(&provider.lab.cluster, &file_of("api-syncagent", "manifests.yaml"), "kcp-system");
-        BOTH.iter().for_each(|export| provider.publish(export));
-        provider.start_holding();
-        provider.others.iter().for_each(|process| assert_on_loopback("kcp or an agent", process));
         provider
     }
 
@@ -145,9 +176,7 @@ impl Provider {
     fn publish(&mut self, export: &Export) {
         let (cluster, home, name) = (&self.lab.cluster, self.client(&self.id), export.name);
         home.create(&object("apis.kcp.io/v1alpha2", "APIExport", name));
-        let slice = object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", name);
-        home.try_create(&merged(&slice, json!({"spec": {"export": {"name": name}}})));
-        documents("rbac", export).iter().for_each(|document| drop(home.create(document)));
+        self.offer(export);
 
         cluster.define(&crd(export.local.0, export.local.1, "Namespaced"));
         let mut published = merged(&documents("published-resource", export)[0], labels(json!({"export": name})));
@@ -179,12 +208,14 @@ impl Provider {
     }
 
     pub fn start_holding(&mut self) {
-        for export in BOTH {
-            let mut command = self.kcp_provider(&export);
-            command.args(["--agent", export.name, "--reference", &format!("{}:spec.secretName", export.published.1)]);
-            command.arg(format!("--admin-listen={}:18080", loopback()));
-            self.holders.push(Process::spawn(&mut command, &self.lab.cluster.dir().join("holders.log")));
-        }
+        BOTH.iter().for_each(|export| self.start_holding_for(export, &[]));
+    }
+
+    pub fn start_holding_for(&mut self, export: &Export, args: &[&str]) {
+        let mut command = self.kcp_provider(export);
+        command.args(["--agent", export.name, "--reference", &format!("{}:spec.secretName", export.published.1)]);
+        command.arg(format!("--admin-listen={}:18080", loopback())).args(args);
+        self.holders.push(Process::spawn(&mut command, &self.lab.cluster.dir().join("holders.log")));
     }
 
     pub fn stop_holding(&mut self) {
