@@ -11,15 +11,20 @@ use crate::{
 impl Api {
     /// `None` if the API server publishes none to us. The CRD goes first, since the published one lags behind it.
     pub async fn schema_of(&self, kind: &Kind) -> Result<Option<Schema>, Error> {
-        let definitions =
-            unless_withheld(self.list_values(Query::new(&Kind::definition(), "").named(&kind.resource)).await)?;
-        let versions = definitions.iter().flatten().flat_map(|definition| items(&definition["spec"]["versions"]));
-        if let Some(version) = versions.into_iter().find(|version| version["name"] == kind.version()) {
-            return Ok(Some(Schema { root: version["schema"]["openAPIV3Schema"].clone(), document: Value::Null }));
+        if let Some(schema) = self.schema_in_crd(kind).await? {
+            return Ok(Some(schema));
         }
         let root = if kind.group().is_empty() { "api" } else { "apis" };
         let document = unless_withheld(self.get(&format!("/openapi/v3/{root}/{}", kind.api_version)).await)?;
         Ok(document.and_then(|document| schema_in(document, kind)))
+    }
+
+    pub async fn schema_in_crd(&self, kind: &Kind) -> Result<Option<Schema>, Error> {
+        let query = Query::new(&Kind::definition(), "").named(&kind.resource);
+        let definitions = unless_withheld(self.list_values(query).await)?.unwrap_or_default();
+        let mut versions = definitions.iter().flat_map(|definition| items(&definition["spec"]["versions"]));
+        let version = versions.find(|version| version["name"] == kind.version());
+        Ok(version.map(|version| Schema { root: version["schema"]["openAPIV3Schema"].clone(), document: Value::Null }))
     }
 }
 

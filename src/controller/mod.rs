@@ -57,7 +57,7 @@ pub struct Context {
     api: Api,
     shared: Arc<Shared>,
     options: Options,
-    /// Notified when a write is forbidden, which suggests that our RBAC has changed.
+    /// Notified when repair meets a sign that our RBAC, or a schema, has changed.
     recheck_rbac: Notify,
 }
 

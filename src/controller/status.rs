@@ -67,7 +67,11 @@ fn status(policy: &StoredPolicy, mut ready: Condition, reports: Option<&Progress
         None => Report { counts: policy.status().progress, failure: None },
     };
     ready.message.extend(failure.map(|failure| format!("; warning: {failure}")));
-    Status { observed_generation: policy.metadata.generation, conditions: vec![ready], progress }
+    let agent = match ready.reason.as_str() {
+        crd::INVALID => policy.status().agent,
+        _ => crd::agent_name(&policy.metadata.name, &policy.spec).into(),
+    };
+    Status { observed_generation: policy.metadata.generation, conditions: vec![ready], agent, progress }
 }
 
 /// `None` while there is nothing to say about this generation yet.

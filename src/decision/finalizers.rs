@@ -114,14 +114,8 @@ fn kept_by_mistaken(cx: &Context<'_>, policy: &Policy, entry: Option<&Entry>) ->
         false if cx.is_deleting() => return Vec::new(),
         false => HeldBy::Undecided,
     };
-    let is_name_in_doubt =
-        !names::is_dns_label(&policy.agent) || policy.problems.iter().any(|p| p.field == "spec.agent");
-    let is_name_lost = is_name_in_doubt && (policy.finalizers.is_some() || policy.may_have_references);
-    let may_be_its_own = |agent: &&str| {
-        *agent == policy.agent
-            || entry.is_some_and(|entry| entry.agent == *agent)
-            || (is_name_lost && is_unclaimed(cx, agent))
-    };
+    let names = [&policy.agent, &policy.last_valid_agent].into_iter().chain(entry.map(|entry| &entry.agent));
+    let may_be_its_own = |agent: &&str| names.clone().any(|name| name == agent);
     let keeping = |agent: &str| Hold {
         agent: agent.into(),
         policy: Some(policy.name.clone()),

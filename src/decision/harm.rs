@@ -4,7 +4,7 @@ use super::{Context, view::Lookup};
 use crate::{
     index::NAMESPACES,
     object::names,
-    policy::{AVERSIONS, Aversion, Harm},
+    policy::{AVERSIONS, Aversion, Harm, Parent},
     record::Opened,
 };
 
@@ -13,9 +13,21 @@ pub fn aversion_to(cx: &Context<'_>, harm: Harm) -> Option<&'static Aversion> {
     AVERSIONS.iter().find(|aversion| {
         aversion.harms.contains(&harm)
             && aversion.fits_keys_of(cx.object)
+            && aversion.parent.as_ref().is_none_or(|parent| is_child(cx, parent))
             && (!aversion.is_large || cx.is_large_and_unrecorded())
             && aversion.above_namespaces_labelled.as_ref().is_none_or(|suffix| has_descendants(cx, suffix))
     })
+}
+
+fn is_child(cx: &Context<'_>, parent: &Parent) -> bool {
+    let named = parent.marker.read(cx.object).filter(|named| **named != cx.object.namespace);
+    let own = cx.view.namespace(&cx.object.namespace).found();
+    let is_child = own.zip(named).is_some_and(|(own, named)| parent.is_confirmed_by(&own.object.labels, named));
+    if !is_child && cx.old.is_none() {
+        // The copier may have seen the namespace's new label before we do.
+        cx.view.wait_for(NAMESPACES, None);
+    }
+    is_child
 }
 
 /// A namespace in such a tree has its own label too, so other clusters are spared the search.
@@ -35,15 +47,12 @@ pub fn keeps_inherited_record(cx: &Context<'_>) -> Option<&'static Aversion> {
     if !cx.is_repair() && !matches!(cx.stored, Opened::Entries(_)) {
         return Some(aversion);
     }
-    // Nobody can guess a record, so the outcome tells a tenant nothing of the namespace that they name.
-    let is_parents = match cx.view.get(&cx.kind.resource, aversion.parent.as_ref()?.read(cx.object)?, &cx.object.name) {
-        Lookup::Found(parent) => {
-            parent.object.namespace != cx.object.namespace
-                && parent.object.annotations.get(names::RECORD) == Some(record)
-        }
-        Lookup::Absent => false,
-        Lookup::Unknown(_) => cx.is_repair(),
-    };
+    let is_parents =
+        match cx.view.get(&cx.kind.resource, aversion.parent.as_ref()?.marker.read(cx.object)?, &cx.object.name) {
+            Lookup::Found(parent) => parent.object.annotations.get(names::RECORD) == Some(record),
+            Lookup::Absent => false,
+            Lookup::Unknown(_) => cx.is_repair(),
+        };
     if !is_parents && !cx.is_repair() {
         cx.view.wait_for(&cx.kind.resource, None);
     }

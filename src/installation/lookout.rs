@@ -58,9 +58,9 @@ impl Lookout {
             let mut wait = earlier.remove(&address).unwrap_or_else(|| Wait::begin(standing.clone(), now));
             wait.update(standing, now);
             // The lists say nothing of the time after the first of them began.
-            turns.push(match self.activity.due_at(&wait) {
-                due if due <= began => Turn::Now(wait.standing().sources.to_vec()),
-                due => Turn::NotBefore(due),
+            turns.push(match self.activity.postpone(&mut wait, began) {
+                None => Turn::Now(wait.standing().sources.to_vec()),
+                Some(due) => Turn::NotBefore(due),
             });
             self.waits.insert(address, wait);
         }

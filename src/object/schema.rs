@@ -1,8 +1,19 @@
 //! Whether an object of some kind can have anything at a path, by its OpenAPI schema.
 
-use serde_json::Value;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
 
 use super::Path;
+
+/// What every object has, and a CRD's schema leaves out. Only the fields that can hold a name are here.
+static COMMON: LazyLock<Value> = LazyLock::new(|| {
+    let text = json!({"type": "string"});
+    let map = json!({"type": "object", "additionalProperties": text});
+    let owners = json!({"type": "array", "items": {"type": "object", "properties": {"name": text}}});
+    let fields = json!({"name": text, "generateName": text, "namespace": text, "labels": map, "annotations": map, "ownerReferences": owners});
+    json!({"properties": {"apiVersion": text, "kind": text, "metadata": {"type": "object", "properties": fields}}})
+});
 
 /// What a path must lead to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,14 +29,17 @@ pub struct Schema {
 }
 
 impl Schema {
+    pub fn is_from_a_crd(&self) -> bool {
+        self.document.is_null()
+    }
+
     /// Also true where the schema allows any fields.
     pub fn has(&self, path: &Path, leaf: Leaf) -> bool {
         let mut node = &self.root;
         for (depth, (field, is_list)) in path.steps().enumerate() {
-            // A CRD's schema leaves these out.
             let is_resource = depth == 0 || node["x-kubernetes-embedded-resource"] == true;
-            if is_resource && ["apiVersion", "kind", "metadata"].contains(&field) {
-                return true;
+            if is_resource && COMMON["properties"][field].is_object() {
+                node = &COMMON;
             }
             let mut children = [&node["properties"][field], &node["additionalProperties"]].into_iter();
             let Some(child) = children.find(|child| child.is_object()) else {
@@ -51,8 +65,6 @@ impl Schema {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn has_name_at(path: &str) -> bool {
@@ -70,16 +82,23 @@ mod tests {
 
     #[test]
     fn a_path_may_pass_through_lists_maps_and_free_fields() {
-        for path in ["spec.uses[*].name", "spec.byRole.admin.name", "spec.free.any[*].thing", "metadata.name"] {
+        for path in ["spec.uses[*].name", "spec.byRole.admin.name", "spec.free.any[*].thing", "metadata.labels.secret"]
+        {
             assert!(has_name_at(path), "{path}");
         }
     }
 
     #[test]
     fn a_path_that_can_hold_no_name_is_not_there() {
-        for path in
-            ["spec.uses[*].nmae", "spec.uses.name", "spec.uses[*]", "spec[*].uses", "spec.pruned.name", "spec.byRole"]
-        {
+        for path in [
+            "spec.uses[*].nmae",
+            "spec.uses.name",
+            "spec.uses[*]",
+            "spec[*].uses",
+            "spec.pruned.name",
+            "spec.byRole",
+            "metadata.lables.secret",
+        ] {
             assert!(!has_name_at(path), "{path}");
         }
     }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use smol_str::SmolStr;
 
-use crate::object::Object;
+use crate::object::{Keys, Object};
 
 /// A test proves that the file parses.
 pub static AVERSIONS: LazyLock<Vec<Aversion>> =
@@ -35,8 +35,8 @@ pub struct Aversion {
     when: Vec<Sign>,
     #[serde(default)]
     unless: Vec<Sign>,
-    /// The object must have it. It gives the namespace of the namesake whose keys the object inherits.
-    pub parent: Option<Sign>,
+    /// Only an object that inherits the keys of its namesake in such a namespace.
+    pub parent: Option<Parent>,
     /// Only an object that is too large to be kept in an annotation.
     #[serde(default)]
     pub is_large: bool,
@@ -45,6 +45,26 @@ pub struct Aversion {
     pub harms: Vec<Harm>,
     /// Completes "left off:".
     pub because: String,
+}
+
+/// A tenant can type the marker. So the object's Namespace must agree, in one of two ways.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Parent {
+    /// Gives the parent namespace.
+    pub marker: Sign,
+    /// Labels whose value is the parent's name.
+    #[serde(default)]
+    named_by: Vec<String>,
+    /// After the parent's name, this makes the key of a label.
+    label_suffix: Option<String>,
+}
+
+impl Parent {
+    pub fn is_confirmed_by(&self, namespace_labels: &Keys, parent: &str) -> bool {
+        self.named_by.iter().any(|key| namespace_labels.get(key).is_some_and(|named| named == parent))
+            || self.label_suffix.iter().any(|suffix| namespace_labels.contains(&[parent, suffix].concat()))
+    }
 }
 
 /// A label or an annotation, with any value or with this one.
@@ -68,7 +88,7 @@ impl Sign {
 
 impl Aversion {
     pub fn fits_keys_of(&self, object: &Object) -> bool {
-        self.when.iter().chain(&self.parent).all(|sign| sign.read(object).is_some())
+        self.when.iter().chain(self.parent.iter().map(|parent| &parent.marker)).all(|sign| sign.read(object).is_some())
             && self.unless.iter().all(|sign| sign.read(object).is_none())
     }
 }

@@ -7,7 +7,9 @@
   harms: [plainKeys]
   because: Accurate would pass it on to the child namespaces, where it would be wrong
 - when: [{annotation: accurate.cybozu.com/propagate, value: update}]
-  parent: {annotation: accurate.cybozu.com/from}
+  parent:
+    marker: {annotation: accurate.cybozu.com/from}
+    namedBy: [accurate.cybozu.com/parent, accurate.cybozu.com/template]
   harms: [ownRecord, removal]
   because: Accurate stops at a copy whose labels and annotations differ from its parent's
 
@@ -33,6 +35,8 @@
   aboveNamespacesLabelled: .tree.hnc.x-k8s.io/depth
   harms: [copyFinalizer, referenceFinalizer]
   because: this namespace has descendants, and HNC deletes its copies of an object that has any finalizer
-- parent: {label: hnc.x-k8s.io/inherited-from}
+- parent:
+    marker: {label: hnc.x-k8s.io/inherited-from}
+    labelSuffix: .tree.hnc.x-k8s.io/depth
   harms: [ownRecord, removal, copyFinalizer]
   because: HNC rewrites a copy that differs from its source

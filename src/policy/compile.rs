@@ -7,7 +7,7 @@ use smol_str::{SmolStr, format_smolstr};
 
 use super::{
     ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector, StatedPath,
-    crd::StoredPolicy,
+    crd::{self, StoredPolicy},
     patterns::{is_validated, is_wild},
     profile::{self, Method, Profile, spec::ProfileSpec},
     spec::{Agent, FinalizerSpec, KeyLists, Mode, Spec},
@@ -52,6 +52,9 @@ pub fn compile_as_stored(stored: &StoredPolicy, catalog: &Catalog) -> Policy {
         && !policy.problems.is_empty()
         && policy.problems.iter().all(|problem| problem.is_absent_kind)
         && stored.was_valid();
+    // Left empty where it adds nothing, so that a first status does not look like a change to the policy.
+    policy.last_valid_agent =
+        Some(stored.status().agent.into()).filter(|last| *last != policy.agent).unwrap_or_default();
     policy
 }
 
@@ -67,10 +70,7 @@ pub fn compile(name: &str, spec: &Value, catalog: &Catalog) -> Policy {
         Ok(spec) => from_spec(name, spec, catalog),
         Err(error) => Policy {
             name: name.into(),
-            agent: match &spec["agent"]["name"] {
-                Value::Null if spec["agent"].is_object() => name.into(),
-                stated => decode::text(stated).into(),
-            },
+            agent: crd::agent_name(name, spec).into(),
             may_have_references: true,
             problems: vec![Problem::new(error.field_under("spec"), &error.message)],
             ..Policy::default()

@@ -17,6 +17,11 @@ pub fn kind() -> Kind {
     Kind::new(API_VERSION, KIND, "provenancepolicies", false)
 }
 
+/// By a spec that need not decode.
+pub fn agent_name<'a>(policy_name: &'a str, spec: &'a Value) -> &'a str {
+    spec["agent"]["name"].as_str().unwrap_or(policy_name)
+}
+
 /// A policy as the API server returns it. The spec stays undecoded, so that one bad policy cannot
 /// fail the list of all.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -54,6 +59,9 @@ impl StoredPolicy {
 pub struct Status {
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
+    /// The agent's name in the last valid spec. An invalid policy keeps that agent's finalizers.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub agent: String,
     #[serde(flatten)]
     pub progress: Progress,
 }

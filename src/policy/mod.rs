@@ -20,7 +20,7 @@ use serde::Deserialize;
 use smol_str::SmolStr;
 
 use crate::object::{Catalog, Extract, Keys, Leaf, Path, Resource, bounded_list};
-pub use aversions::{AVERSIONS, Aversion, Harm, annotations_that_bar_plain_keys};
+pub use aversions::{AVERSIONS, Aversion, Harm, Parent, annotations_that_bar_plain_keys};
 pub use compile::{compile, compile_as_stored, compile_stored, known_copiers, lacks_referrer_kind};
 pub use lists::{ListCompiler, ListField, list_fields};
 pub use patterns::{Patterns, is_acted_on, is_validated};
@@ -163,6 +163,8 @@ impl Reference {
 pub struct Policy {
     pub name: SmolStr,
     pub agent: SmolStr,
+    /// The name under which it last held objects, if that was another. An edit can rename and break it at once.
+    pub last_valid_agent: SmolStr,
     pub identities: Identities,
     pub profile: Profile,
     /// The copier's own keys, which we neither set nor remove.

@@ -152,6 +152,7 @@ impl Endpoint {
         let turns = self.take_turns(&api, place, &changes, &objects).await?;
         let began = Instant::now();
         let mut failures = BTreeMap::new();
+        let mut yielded = Vec::new();
         for (change, turn) in changes.iter().zip(turns) {
             if began.elapsed() > longest {
                 return Err(failures.into_values().next().unwrap_or(Error::Timeout.into()));
@@ -163,8 +164,8 @@ impl Endpoint {
                 Turn::Now(sources) => are_unchanged(&api, &sources).await?,
                 Turn::NotBefore(_) => false,
             };
-            if !is_due {
-                failures.entry(change.phase).or_insert(Unfinished::Yielded);
+            if !is_due || change.must_outlast(&yielded, &changes) {
+                yielded.push(change);
                 continue;
             }
             let metadata = json!({"resourceVersion": change.object.resource_version, "finalizers": change.finalizers});
@@ -174,7 +175,7 @@ impl Endpoint {
                 Err(error) => drop(failures.entry(change.phase).or_insert(error.into())),
             }
         }
-        failures.into_values().next().map_or(Ok(()), Err)
+        failures.into_values().next().or(yielded.first().map(|_| Unfinished::Yielded)).map_or(Ok(()), Err)
     }
 
     /// One for each change. A consumer's own tools may copy Secrets within the workspace. `objects` have their keys.

@@ -54,6 +54,24 @@ pub struct Change<'a> {
     pub finalizers: Vec<SmolStr>,
 }
 
+impl Change<'_> {
+    /// Whether this release must wait for that of a Secret which has been put off. The objects that name the
+    /// Secret do. If none does, one other waits in their place, so that the binding stays.
+    pub fn must_outlast(&self, put_off: &[&Change<'_>], all: &[Change<'_>]) -> bool {
+        let bound = || all.iter().filter(|change| change.phase == Phase::ReleaseBound);
+        let waits_for = |secret: &Change<'_>| match bound().any(|change| change.names(secret.object)) {
+            true => self.names(secret.object),
+            false => bound().next().is_some_and(|first| std::ptr::eq(first.object, self.object)),
+        };
+        self.phase == Phase::ReleaseBound
+            && put_off.iter().copied().filter(|change| change.phase == Phase::ReleaseClaimed).any(waits_for)
+    }
+
+    fn names(&self, other: &Object) -> bool {
+        self.object.fields.iter().flat_map(|(_, values)| values).any(|value| value == other.name.as_str())
+    }
+}
+
 impl Planner {
     pub fn new(holding: &Holding, catalog: &Catalog, bound: &BTreeSet<Resource>, prefix: &str) -> anyhow::Result<Self> {
         let can_be_held = |kind: &&Kind| kind.namespaced && kind.is_stored && kind.kind != "Event";

@@ -34,7 +34,7 @@ pub struct Upstream {
     pub address: Address,
     pub version: SmolStr,
     /// The name of the copier's profile, if the copy has a known one's markers.
-    pub(super) copier: SmolStr,
+    pub(super) copier: Option<SmolStr>,
     /// The version of the source that the copy reflects, if that can be told.
     copied: Option<SmolStr>,
     is_stated: bool,
@@ -72,6 +72,11 @@ impl Standing {
             }
         }
         Some(Self { sources: sources.into() })
+    }
+
+    /// Whether the copy is known to reflect every source as it is now.
+    pub fn is_current(&self) -> bool {
+        self.sources.iter().all(|source| source.copied.as_ref() == Some(&source.version))
     }
 
     /// If not, a write of ours looks like the copier's.
@@ -141,7 +146,10 @@ fn upstream(cx: &Context<'_>, source: Stored<'_>, claim: Option<&Claim<'_>>) -> 
     Upstream {
         kind: source.kind.clone(),
         address: source.address(),
-        copier: claim.map(|claim| claim.policy.profile.name.as_str().into()).unwrap_or_default(),
+        // Anyone can make a source and its copy in a namespace of their own, and must not pass for a copier at work.
+        copier: claim
+            .filter(|_| source.object.namespace != cx.object.namespace)
+            .map(|claim| claim.policy.profile.name.as_str().into()),
         is_owed_a_write: !may_lag && stated.as_ref().is_some_and(|stated| *stated != version),
         is_stated: stated.is_some(),
         copied: stated.or_else(|| is_written_since.then(|| version.clone())),

@@ -36,6 +36,10 @@ fn seconds(start: Instant, count: u64) -> Instant {
     start + Duration::from_secs(count)
 }
 
+fn due_at(activity: &Activity, mut wait: Wait, now: Instant) -> Instant {
+    activity.postpone(&mut wait, now).unwrap_or(now)
+}
+
 #[test]
 fn an_object_that_is_no_copy_does_not_wait() {
     assert_eq!(standing_in(&unrelated_world(&[source()]), &source()), None);
@@ -63,7 +67,7 @@ fn a_source_that_does_not_permit_the_copy_looks_like_none() {
 #[test]
 fn a_write_is_due_after_our_patience_even_if_the_copier_never_writes() {
     let start = Instant::now();
-    assert_eq!(Activity::new(PATIENCE).due_at(&Wait::begin(pushed("x", "8"), start)), start + PATIENCE);
+    assert_eq!(due_at(&Activity::new(PATIENCE), Wait::begin(pushed("x", "8"), start), start), start + PATIENCE);
 }
 
 #[test]
@@ -72,7 +76,7 @@ fn a_change_to_the_source_begins_the_wait_anew() {
     let mut wait = Wait::begin(pushed("x", "7"), start);
     wait.update(pushed("x", "8"), seconds(start, 4));
     wait.update(pushed("x", "8"), seconds(start, 9));
-    assert_eq!(Activity::new(PATIENCE).due_at(&wait), seconds(start, 14));
+    assert_eq!(due_at(&Activity::new(PATIENCE), wait, start), seconds(start, 14));
 }
 
 #[test]
@@ -80,7 +84,7 @@ fn work_on_another_source_holds_up_only_a_copy_that_is_behind() {
     let start = Instant::now();
     let mut activity = Activity::new(PATIENCE);
     activity.note_progress(&pushed("other", "7"), seconds(start, 5));
-    let due = ["7", "8"].map(|version| activity.due_at(&Wait::begin(pushed("x", version), start)));
+    let due = ["7", "8"].map(|version| due_at(&activity, Wait::begin(pushed("x", version), start), start));
     assert_eq!(due, [seconds(start, 10), seconds(start, 15)]);
 }
 
@@ -89,7 +93,7 @@ fn work_on_a_sibling_holds_up_a_copy_that_is_current() {
     let start = Instant::now();
     let mut activity = Activity::new(PATIENCE);
     activity.note_progress(&pushed("x", "7"), seconds(start, 5));
-    assert_eq!(activity.due_at(&Wait::begin(pushed("x", "7"), start)), seconds(start, 15));
+    assert_eq!(due_at(&activity, Wait::begin(pushed("x", "7"), start), start), seconds(start, 15));
 }
 
 #[test]
@@ -97,6 +101,23 @@ fn a_copier_that_never_rests_holds_up_a_write_for_a_bounded_time() {
     let start = Instant::now();
     let mut activity = Activity::new(PATIENCE);
     activity.note_progress(&pushed("x", "7"), seconds(start, 10_000));
-    let due = ["7", "8"].map(|version| activity.due_at(&Wait::begin(pushed("x", version), start)));
+    let due = ["7", "8"].map(|version| due_at(&activity, Wait::begin(pushed("x", version), start), start));
     assert_eq!(due, [seconds(start, 120), seconds(start, 1800)]);
+}
+
+#[test]
+fn time_in_our_own_queue_does_not_use_up_the_longest_wait() {
+    let start = Instant::now();
+    let mut activity = Activity::new(PATIENCE);
+    let mut wait = Wait::begin(pushed("x", "7"), start);
+    assert!(activity.postpone(&mut wait, start).is_some() && activity.postpone(&mut wait, start + PATIENCE).is_none());
+    activity.note_progress(&pushed("x", "7"), seconds(start, 1000));
+    assert_eq!(due_at(&activity, wait, seconds(start, 1000)), seconds(start, 1010));
+}
+
+#[test]
+fn a_hold_waits_only_on_a_copy_that_is_behind() {
+    let start = Instant::now();
+    let due = |version| due_at(&Activity::new(PATIENCE), Wait::begin_urgent(pushed("x", version), start), start);
+    assert_eq!(["7", "8"].map(due), [start, start + PATIENCE]);
 }

@@ -23,19 +23,28 @@ const LONGEST_WAIT_WHILE_BEHIND: u32 = 180;
 /// One write that waits.
 pub struct Wait {
     standing: Standing,
-    began_at: Instant,
-    /// We do not know when the sources changed before the wait began, so that counts as a change.
-    unchanged_since: Instant,
+    /// Since when the copier has been keeping us off, with no break. Time in our own queue does not count.
+    kept_off_since: Option<Instant>,
+    /// `None` if no change to the sources need be waited out.
+    unchanged_since: Option<Instant>,
 }
 
 impl Wait {
+    /// We do not know when the sources changed before now, so that counts as a change. It also lets a rotation
+    /// that comes along with a change of policy go first.
     pub fn begin(standing: Standing, now: Instant) -> Self {
-        Self { standing, began_at: now, unchanged_since: now }
+        Self { standing, kept_off_since: None, unchanged_since: Some(now) }
+    }
+
+    /// For a hold, since until it is on the object can be deleted. A copy that is current waits only for a copier
+    /// that we have just seen at work.
+    pub fn begin_urgent(standing: Standing, now: Instant) -> Self {
+        Self { unchanged_since: (!standing.is_current()).then_some(now), standing, kept_off_since: None }
     }
 
     pub fn update(&mut self, standing: Standing, now: Instant) {
         if !self.standing.has_same_sources(&standing) {
-            self.unchanged_since = now;
+            self.unchanged_since = Some(now);
         }
         self.standing = standing;
     }
@@ -70,7 +79,7 @@ impl Activity {
         }
         for source in standing.sources.iter() {
             self.last_seen.insert(Work::OnCopiesOf(source.address.clone()), now);
-            self.last_seen.insert(Work::ByCopier(source.copier.clone()), now);
+            self.last_seen.extend(source.copier.clone().map(|copier| (Work::ByCopier(copier), now)));
         }
     }
 
@@ -79,17 +88,22 @@ impl Activity {
         self.last_seen.insert(Work::Unseen(resource.clone()), now);
     }
 
-    /// The earliest time for the write, if nothing more happens.
-    pub fn due_at(&self, wait: &Wait) -> Instant {
+    /// `None` if the write is due. Otherwise the earliest time for it, if nothing more happens.
+    pub fn postpone(&self, wait: &mut Wait, now: Instant) -> Option<Instant> {
         let sources = &wait.standing.sources;
         let owing = || sources.iter().filter(|source| source.is_owed_a_write);
         let on_siblings = sources.iter().map(|source| Work::OnCopiesOf(source.address.clone()));
-        let by_copiers = owing().map(|source| Work::ByCopier(source.copier.clone()));
+        let by_copiers = owing().filter_map(|source| source.copier.clone()).map(Work::ByCopier);
         let unseen = sources.iter().map(|source| Work::Unseen(source.address.resource.clone()));
         let last_seen =
             on_siblings.chain(by_copiers).chain(unseen).filter_map(|work| self.last_seen.get(&work).copied());
-        let quiet_since = last_seen.fold(wait.unchanged_since, Instant::max);
+        let quiet_at = last_seen.chain(wait.unchanged_since).max().map(|last| last + self.patience);
+        let Some(quiet_at) = quiet_at.filter(|at| *at > now) else {
+            wait.kept_off_since = None;
+            return None;
+        };
         let longest = if owing().next().is_some() { LONGEST_WAIT_WHILE_BEHIND } else { LONGEST_WAIT };
-        (quiet_since + self.patience).min(wait.began_at + self.patience * longest)
+        let limit = *wait.kept_off_since.get_or_insert(now) + self.patience * longest;
+        Some(quiet_at.min(limit)).filter(|due| *due > now)
     }
 }

@@ -41,10 +41,16 @@ fn rotate(cluster: &Cluster, number: usize) -> usize {
     COPIES - copies(cluster).iter().filter(|copy| copy["data"] == data).count()
 }
 
+/// A replicator that is starting pushes from its watch on namespaces too, and so in no order.
+fn push(cluster: &Cluster) {
+    rotate(cluster, 0);
+    until("the first copies", || copies(cluster).len() == COPIES);
+}
+
 /// `meanwhile` is called again and again for as long as the rotations last.
 fn lost_updates(cluster: &Cluster, mut meanwhile: impl FnMut(usize) + Send) -> usize {
     let rotations = env::var("ROTATIONS").map_or(100, |count| count.parse().unwrap());
-    assert_eq!(rotate(cluster, 0), 0);
+    push(cluster);
     let is_over = AtomicBool::new(false);
     thread::scope(|scope| {
         let calls = scope.spawn(|| (0..).take_while(|_| !is_over.load(Ordering::Relaxed)).map(&mut meanwhile).count());
@@ -118,7 +124,7 @@ fn a_propagated_key_arrives_whether_or_not_the_copier_writes() {
     let lab = start();
     let cluster = &lab.cluster;
     cluster.serve("replicator", replicator_spec(json!({"propagate": {"annotations": ["corp.example/*"]}})));
-    rotate(cluster, 0);
+    push(cluster);
     for (owner, is_copier_running) in [("first", true), ("second", false)] {
         if !is_copier_running {
             lab.kill_programs();

@@ -1313,6 +1313,11 @@ spec:
               rule: "(!(self.profile in [\"kyverno\"]) || !has(self.finalizer) || (has(self.finalizer.copies) ? !self.finalizer.copies : has(self.finalizer.references) && size(self.finalizer.references) > 0)) || oldSelf.hasValue() && oldSelf.value() == self"
           status:
             properties:
+              agent:
+                description: >-
+                  The agent's name in the last valid spec. An invalid policy keeps that agent's
+                  finalizers.
+                type: string
               backedOff:
                 description: "Pending objects that repair has backed off from: writes fail, or someone keeps undoing them."
                 format: int64

@@ -34,9 +34,9 @@ rules:
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list]
-  # They get their Deployments' annotations, ours included.
+  # They get their workloads' annotations, ours included.
   - apiGroups: [apps]
-    resources: [replicasets]
+    resources: [replicasets, controllerrevisions]
     verbs: [get, patch]
 {{- range $binding, $role := dict "" "uninstall" "-kinds" "kinds" "-aggregate" "aggregate" }}
 ---

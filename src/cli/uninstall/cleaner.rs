@@ -8,7 +8,7 @@ use std::{
 use futures_util::{StreamExt, stream};
 
 use super::{
-    records::Records,
+    records::{Records, workload_above},
     search::{Reach, Remains},
 };
 use crate::{
@@ -31,6 +31,9 @@ const CONCURRENCY: usize = 8;
 const TRIES: usize = 5;
 /// Something that is still there after this many rounds of writes is reported.
 const ROUNDS: u32 = 3;
+/// A tenant can make a chain of any length, and a source that never rests. So a copy is put off for another
+/// object's sake, or by the last look at its source, in at most this many rounds.
+const POSTPONEMENTS: u32 = 8;
 
 pub struct Cleaner {
     pub api: Api,
@@ -45,6 +48,8 @@ pub struct Cleaner {
 #[derive(Default)]
 pub struct Attempts {
     rounds: u32,
+    rounds_below_another: u32,
+    failed_last_looks: u32,
     last_error: Option<Error>,
 }
 
@@ -66,10 +71,10 @@ impl Cleaner {
         self.records.learn(remains);
         let has_deleted = self.delete_own_objects(remains).await;
         let (mut due, waits) = self.take_turns(remains).await?;
-        self.put_sources_first(&mut due, remains, waits.is_empty());
+        let has_postponed = self.put_sources_first(&mut due, remains, waits.is_empty());
         self.clean_all(&due).await;
         Ok(match waits.iter().min() {
-            _ if has_deleted || !due.is_empty() => Round::Wrote,
+            _ if has_deleted || !due.is_empty() || has_postponed => Round::Wrote,
             Some(first) => Round::Waiting(waits.len(), *first),
             None => Round::NothingToTry,
         })
@@ -77,6 +82,10 @@ impl Cleaner {
 
     fn may_try(&self, address: &Address) -> bool {
         self.attempts.get(address).is_none_or(|attempts| attempts.rounds < ROUNDS)
+    }
+
+    fn attempts_on(&mut self, kind: &Kind, object: &Object) -> &mut Attempts {
+        self.attempts.entry(object.address(&kind.resource)).or_default()
     }
 
     fn note_attempt(&mut self, address: Address, outcome: Result<(), Error>) {
@@ -107,6 +116,9 @@ impl Cleaner {
         let turns = self.lookout.look(&self.api, &remains.catalog, &mut self.world, &live).await?;
         for ((kind, object), turn) in live.into_iter().zip(turns) {
             match turn {
+                Turn::Now(_) if self.attempts_on(kind, object).failed_last_looks >= POSTPONEMENTS => {
+                    due.push(Due { kind, object, sources: Vec::new() })
+                }
                 Turn::Now(sources) => due.push(Due { kind, object, sources }),
                 Turn::NotBefore(time) => waits.push(time),
             }
@@ -115,15 +127,21 @@ impl Cleaner {
     }
 
     /// Our write to a source sets its copier to work, and a Deployment hands its annotations down again. So
-    /// what lies below another marked object is left for a later round, unless they only wait for each other.
-    fn put_sources_first(&self, due: &mut Vec<Due<'_>>, remains: &Remains, is_all_due: bool) {
+    /// what lies below another marked object is left for a later round. Returns whether any was, with no wait to
+    /// sit out first.
+    fn put_sources_first(&mut self, due: &mut Vec<Due<'_>>, remains: &Remains, is_all_due: bool) -> bool {
         let addresses = remains.objects().map(|(kind, object)| object.address(&kind.resource));
         let marked: HashSet<_> = addresses.filter(|address| self.may_try(address)).collect();
-        let is_first = |due: &Due<'_>| due.object.is_deleting() || !due.above().any(|above| marked.contains(&above));
-        match due.iter().any(is_first) || !is_all_due {
-            true => due.retain(is_first),
-            false => due.truncate(1),
-        }
+        let is_below = |due: &mut Due<'_>| {
+            if due.object.is_deleting() || !due.above().any(|above| marked.contains(&above)) {
+                return false;
+            }
+            let rounds = &mut self.attempts_on(due.kind, due.object).rounds_below_another;
+            *rounds += 1;
+            *rounds <= POSTPONEMENTS
+        };
+        let later: Vec<_> = due.extract_if(.., is_below).collect();
+        is_all_due && !later.is_empty()
     }
 
     async fn clean_all(&mut self, due: &[Due<'_>]) {
@@ -131,10 +149,15 @@ impl Cleaner {
         let clean = async |due: &Due<'_>| {
             let outcome = self.clean(due).await;
             bar.inc(1);
-            Some((due.object.address(&due.kind.resource), outcome.transpose()?))
+            outcome.transpose()
         };
-        let outcomes: Vec<_> = stream::iter(due).map(clean).buffer_unordered(CONCURRENCY).collect().await;
-        outcomes.into_iter().flatten().for_each(|(address, outcome)| self.note_attempt(address, outcome));
+        let outcomes: Vec<_> = stream::iter(due).map(clean).buffered(CONCURRENCY).collect().await;
+        for (due, outcome) in due.iter().zip(outcomes) {
+            match outcome {
+                Some(outcome) => self.note_attempt(due.object.address(&due.kind.resource), outcome),
+                None => self.attempts_on(due.kind, due.object).failed_last_looks += 1,
+            }
+        }
     }
 
     /// `None` if it gave way to the copier.
@@ -183,6 +206,9 @@ impl Cleaner {
                     address.namespace
                 ),
                 Some(error) => format!("cannot clean {address}: {error}"),
+                None if self.may_try(&address) => format!(
+                    "{address} still waits for its copier to be quiet; give a longer --timeout, or --copier-patience=0s"
+                ),
                 None => {
                     format!("our marks keep coming back on {address}; stop the server or the tool that writes them")
                 }
@@ -194,11 +220,13 @@ impl Cleaner {
 
 impl Due<'_> {
     fn above(&self) -> impl Iterator<Item = Address> {
-        let deployment = self.object.controller().filter(|_| self.object.is_passed_through(self.kind)).map(|owner| {
-            let resource = Kind::guessed(&owner.api_version, &owner.kind, true).resource;
-            Address { resource, namespace: self.object.namespace.clone(), name: owner.name.clone() }
-        });
-        self.sources.iter().map(|source| source.address.clone()).chain(deployment)
+        let locate = |(kind, name): (Kind, _)| Address {
+            resource: kind.resource,
+            namespace: self.object.namespace.clone(),
+            name,
+        };
+        let workload = workload_above(self.kind, self.object).map(locate);
+        self.sources.iter().map(|source| source.address.clone()).chain(workload)
     }
 }
 

@@ -8,7 +8,7 @@ mod search;
 use std::{
     collections::{BTreeMap, BTreeSet},
     process::ExitCode,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use anyhow::bail;
@@ -17,7 +17,7 @@ use tokio::time::{sleep, sleep_until};
 use super::{
     ATTENTION,
     connect::{Globals, read_keys},
-    serve::Patience,
+    serve::{Patience, duration_between},
     terminal::{self, count},
 };
 use crate::{
@@ -30,7 +30,7 @@ use crate::{
     record::{KEY_SECRET, KeyRing, Opened},
 };
 use cleaner::{Cleaner, Round};
-use records::Records;
+use records::{REVISIONS, Records};
 use search::{Reach, Remains, Search, await_readiness};
 
 /// For a write that was admitted just before the registration went, and for a tool that puts marks back.
@@ -60,6 +60,9 @@ pub struct Args {
     /// Only take our finalizers off: in the namespace that -n names, or else in all. Everything else stays
     #[arg(long)]
     finalizers_only: bool,
+    /// Give up on copies that still wait for their copiers after this long
+    #[arg(long, default_value = "4m", value_name = "DURATION", value_parser = duration_between(0, 86_400))]
+    timeout: Duration,
     #[command(flatten)]
     patience: Patience,
 }
@@ -104,7 +107,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
         world: World { policies, keys, ..World::without_policies() },
         attempts: BTreeMap::new(),
     };
-    let remains = clean(&mut cleaner, &search, remains).await?;
+    let remains = clean(&mut cleaner, &search, remains, Instant::now() + args.timeout).await?;
     let mut failures = terminal::abridged(cleaner.describe_leftovers(&remains));
     failures.extend(remains.unseen);
     if failures.is_empty() {
@@ -119,18 +122,23 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
 /// `None` if the server's list is gone, or was never written.
 async fn kinds_that_may_be_marked(api: &Api, home: &str) -> Result<Option<BTreeSet<Resource>>, Error> {
     let mut kinds = marked_kinds::read(api, home).await?;
-    // They keep the annotations of a Deployment that was ever marked.
-    kinds.iter_mut().for_each(|kinds| _ = kinds.insert("replicasets.apps".into()));
+    kinds.iter_mut().for_each(|kinds| kinds.extend(REVISIONS.map(Into::into)));
     Ok(kinds)
 }
 
 /// Returns the last search, after which nothing was written.
-async fn clean(cleaner: &mut Cleaner, search: &Search, mut remains: Remains) -> Result<Remains, Error> {
+async fn clean(
+    cleaner: &mut Cleaner,
+    search: &Search,
+    mut remains: Remains,
+    deadline: Instant,
+) -> Result<Remains, Error> {
     let mut has_said_why = false;
     while !remains.is_empty() {
         match cleaner.round(&remains).await? {
             Round::NothingToTry => break,
             Round::Wrote => sleep(SETTLING).await,
+            Round::Waiting(..) if Instant::now() >= deadline => break,
             Round::Waiting(copies, time) => {
                 if !std::mem::replace(&mut has_said_why, true) {
                     let copies = count(copies, "copy", "copies");
@@ -139,7 +147,7 @@ async fn clean(cleaner: &mut Cleaner, search: &Search, mut remains: Remains) -> 
                         &format!("for the copiers of {copies} to be quiet, so that no update is lost"),
                     );
                 }
-                sleep_until(time.into()).await;
+                sleep_until(time.min(deadline).into()).await;
             }
         }
         remains = search.run(&cleaner.api).await?;

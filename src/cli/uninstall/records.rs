@@ -13,6 +13,15 @@ use crate::{
     record::{AddedKey, KeyRing, Opened, Subject},
 };
 
+/// Kubernetes' controllers copy a workload's annotations onto these, and never take one off again.
+pub const REVISIONS: [&str; 2] = ["replicasets.apps", "controllerrevisions.apps"];
+
+/// The kind and the name of the workload whose annotations a revision has.
+pub fn workload_above(kind: &Kind, object: &Object) -> Option<(Kind, SmolStr)> {
+    let owner = object.controller().filter(|_| REVISIONS.contains(&kind.resource.as_str()))?;
+    Some((Kind::guessed(&owner.api_version, &owner.kind, true), owner.name.clone()))
+}
+
 pub struct Records {
     /// With no policies, so that it decides to retract everything.
     world: World,
@@ -35,15 +44,10 @@ impl Records {
         }
     }
 
-    /// A ReplicaSet has a record that its Deployment has, or once had.
     pub fn open(&self, kind: &Kind, object: &Object) -> Opened {
-        let Some(owner) = object.controller().filter(|_| object.is_passed_through(kind)) else {
-            return self.world.keys.open(Subject { kind, object });
-        };
-        let deployment = Object { name: owner.name.clone(), ..object.clone() };
-        self.world
-            .keys
-            .open(Subject { kind: &Kind::guessed(&owner.api_version, &owner.kind, true), object: &deployment })
+        let own = self.world.keys.open(Subject { kind, object });
+        let Some((kind, name)) = workload_above(kind, object).filter(|_| own.entries().is_empty()) else { return own };
+        self.world.keys.open(Subject { kind: &kind, object: &Object { name, ..object.clone() } })
     }
 
     pub fn has_opened_any(&self) -> bool {

@@ -83,6 +83,7 @@ impl Backlog {
                 wait.update(standing, now);
                 wait
             }
+            None if wanted.priority == Priority::Hold => Wait::begin_urgent(standing, now),
             None => Wait::begin(standing, now),
         });
         let job = Job { key: key.clone(), address, wanted, sources, found_at: now };
@@ -95,8 +96,9 @@ impl Backlog {
 
     /// Files the job as waiting if it is not due, and otherwise as far along as it was.
     fn put(&mut self, key: Key, mut pending: Pending, now: Instant) {
-        pending.stage = match (pending.wait.as_ref().map(|wait| self.activity.due_at(wait)), pending.stage) {
-            (Some(due), _) if due > now => Stage::WaitingUntil(due),
+        pending.stage = match (pending.wait.as_mut().and_then(|wait| self.activity.postpone(wait, now)), pending.stage)
+        {
+            (Some(due), _) => Stage::WaitingUntil(due),
             (_, Stage::HandedOut) => Stage::HandedOut,
             (_, Stage::WaitingUntil(_) | Stage::Fresh) => Stage::Fresh,
         };
@@ -119,9 +121,9 @@ impl Backlog {
     }
 
     /// A copier may have gone back to work since the job was handed out.
-    pub fn is_due(&self, job: &Job, now: Instant) -> bool {
-        let wait = self.jobs.get(&job.key).and_then(|pending| pending.wait.as_ref());
-        wait.is_none_or(|wait| self.activity.due_at(wait) <= now)
+    pub fn is_due(&mut self, job: &Job, now: Instant) -> bool {
+        let wait = self.jobs.get_mut(&job.key).and_then(|pending| pending.wait.as_mut());
+        wait.is_none_or(|wait| self.activity.postpone(wait, now).is_none())
     }
 
     /// When the first job that waits may be due.

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{anyhow, ensure};
+use anyhow::{anyhow, bail, ensure};
 use parking_lot::Mutex;
 use smol_str::SmolStr;
 use tokio::{sync::watch, time::timeout};
@@ -20,15 +20,19 @@ use crate::{
     decode,
     index::Table,
     installation::keys,
-    object::{Kind, Object, Resource},
-    policy::crd::{self, StoredPolicy},
+    object::{Kind, Leaf, Object, Resource},
+    policy::{
+        Policy, Reference,
+        crd::{self, StoredPolicy},
+    },
 };
 
 pub const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_CACHED_SYNCS: usize = 4096;
-/// No namespace has these names, so the checks for a restore and a stalled watch have places of their own among the syncs.
+/// No namespace has these names, so the checks that concern a whole kind have places of their own among the syncs.
 const ALL_NAMESPACES: &str = "*";
 const ANY_CHANGE: &str = "+";
+const SCHEMA: &str = "#";
 
 pub struct Barrier<'a> {
     cx: &'a Context,
@@ -65,6 +69,7 @@ impl<'a> Barrier<'a> {
                     self.unless_synced(job, kind, ANY_CHANGE, self.sync_watch(kind)).await?
                 }
                 Precondition::Referrers(kind) => {
+                    self.unless_synced(job, kind, SCHEMA, self.check_paths(kind)).await?;
                     self.unless_synced(job, kind, namespace, self.sync_referrers(kind, namespace)).await?
                 }
             }
@@ -121,6 +126,20 @@ impl<'a> Barrier<'a> {
     async fn sync_referrers(&self, kind: &Kind, namespace: &str) -> anyhow::Result<()> {
         let live = self.cx.api.list_metadata(&Query::new(kind, namespace)).await?;
         self.catch_up(kind, &live).await
+    }
+
+    /// When a CRD loses a field, its objects lose it at once, and the supervisor only polls.
+    async fn check_paths(&self, kind: &Kind) -> anyhow::Result<()> {
+        let Some(schema) = self.cx.api.schema_in_crd(kind).await? else { return Ok(()) };
+        let world = self.cx.shared.world();
+        let references = world.policies.iter().filter(|policy| !policy.is_mistaken()).flat_map(Policy::references);
+        for Reference { name_path, .. } in references.filter(|reference| reference.from == kind.resource) {
+            if !schema.has(name_path, Leaf::Name) {
+                self.cx.recheck_rbac.notify_one();
+                bail!("the schema of {} has lost {}", kind.resource, name_path.as_str());
+            }
+        }
+        Ok(())
     }
 
     async fn sync_watch(&self, kind: &Kind) -> anyhow::Result<()> {

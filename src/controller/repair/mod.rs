@@ -106,7 +106,7 @@ impl Repair<'_> {
     }
 
     fn begin(&self, job: Job) -> Option<Job> {
-        self.queue.lock().start(job, &self.tracker.lock().backlog, &self.cx.shared.world(), Instant::now())
+        self.queue.lock().start(job, &mut self.tracker.lock().backlog, &self.cx.shared.world(), Instant::now())
     }
 
     async fn work(&self, job: Job) {

@@ -33,6 +33,8 @@ pub enum Priority {
     /// The release of an object that is being deleted.
     Deletion,
     Release,
+    /// A referrer has come, and the object lacks its finalizer.
+    Hold,
     Other,
 }
 
@@ -163,7 +165,7 @@ impl Queue {
     }
 
     /// Returns the job if it may be worked on now. If so, `finish` must follow.
-    pub fn start(&mut self, job: Job, backlog: &Backlog, world: &World, now: Instant) -> Option<Job> {
+    pub fn start(&mut self, job: Job, backlog: &mut Backlog, world: &World, now: Instant) -> Option<Job> {
         if !backlog.is_due(&job, now) || self.is_backing_off(&job, now) || self.is_chained_to_a_write(&job) {
             return None;
         }
@@ -185,7 +187,7 @@ impl Queue {
 
     /// Whether it is plain without a fresh decision that `begin` would say no.
     fn is_backing_off(&self, Job { address, wanted, .. }: &Job, now: Instant) -> bool {
-        let lane = if wanted.priority == Priority::Other { &self.other_lane } else { &self.release_lane };
+        let lane = if wanted.priority > Priority::Release { &self.other_lane } else { &self.release_lane };
         let attempt = self.attempts.get(address).filter(|attempt| attempt.goal == wanted.goal);
         attempt.is_some_and(|attempt| now < attempt.not_before || (attempt.failure.is_some() && !lane.is_open(now)))
     }

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     decision::{
-        Context, Decision, World, Write, decide_with, rehearse_with,
+        Context, Decision, HeldBy, Hold, World, Write, decide_with, rehearse_with,
         view::{Detail, Trail},
     },
     index::Dependency,
@@ -46,10 +46,12 @@ impl Visit {
         let verdicts = judge::verdicts_by_metadata(world, kind, object, detail);
         let decision = decide_with(write, world, detail);
         let rehearsal = rehearse_with(write, world, &decision, detail);
+        let is_missing_hold = |hold: &Hold| matches!(hold.by, HeldBy::Referrer(_)) && !hold.is_on(object);
         let repair = Step::toward(kind, object, &decision).map(|step| Wanted {
             priority: match step.effect {
                 Effect::Release if object.is_deleting() => Priority::Deletion,
                 Effect::Release => Priority::Release,
+                Effect::Stamp if decision.holds.iter().any(is_missing_hold) => Priority::Hold,
                 Effect::Stamp | Effect::Retract => Priority::Other,
             },
             goal: step.goal,

@@ -15,7 +15,7 @@ use std::{
 
 use super::{
     access::{AccessCheck, Method},
-    paths::{PathInKind, PathResults},
+    paths::{Finding, PathInKind, PathResults},
     serve::Revision,
     state::{Action, Compiled, Reply, State},
 };
@@ -142,8 +142,9 @@ impl State {
             for stated in policy.stated_paths.clone() {
                 let Some((path, _)) = in_its_kind(&stated, catalog) else { continue };
                 match results.get(&path) {
-                    Some(Err(message)) => policy.add_problem(Problem::new(stated.field, message)),
-                    Some(Ok(())) | None => _ = sound_paths.insert(path),
+                    Some(Finding::Wrong(message)) => policy.add_problem(Problem::new(stated.field, message)),
+                    Some(Finding::SoundForNow) => {}
+                    Some(Finding::Sound) | None => _ = sound_paths.insert(path),
                 }
             }
         }

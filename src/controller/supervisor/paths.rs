@@ -19,8 +19,16 @@ pub struct PathInKind {
     pub leaf: Leaf,
 }
 
-/// For each path, what is wrong with it. A schema that cannot be read concerns only the policies that need it.
-pub type PathResults = BTreeMap<PathInKind, Result<(), String>>;
+pub enum Finding {
+    /// The kind is built in, and so does not change.
+    Sound,
+    /// A CRD can lose the field at any time, and a schema that is withheld may yet be shown.
+    SoundForNow,
+    /// A schema that cannot be read concerns only the policies that need it.
+    Wrong(String),
+}
+
+pub type PathResults = BTreeMap<PathInKind, Finding>;
 
 pub async fn check_all(api: &Api, paths: Vec<(Kind, PathInKind)>) -> PathResults {
     let mut results = PathResults::new();
@@ -28,14 +36,15 @@ pub async fn check_all(api: &Api, paths: Vec<(Kind, PathInKind)>) -> PathResults
         let schema = api.schema_of(&of_kind[0].0).await;
         for (_, wanted @ PathInKind { resource, path, leaf, .. }) in of_kind {
             let noun = if *leaf == Leaf::Name { "name" } else { "metadata" };
-            let result = match &schema {
+            let finding = match &schema {
                 Ok(Some(schema)) if !schema.has(path, *leaf) => {
-                    Err(format!("the schema of {resource} has no {noun} at {}", path.as_str()))
+                    Finding::Wrong(format!("the schema of {resource} has no {noun} at {}", path.as_str()))
                 }
-                Ok(_) => Ok(()),
-                Err(error) => Err(format!("cannot read the schema of {resource}: {error}")),
+                Ok(Some(schema)) if !schema.is_from_a_crd() => Finding::Sound,
+                Ok(_) => Finding::SoundForNow,
+                Err(error) => Finding::Wrong(format!("cannot read the schema of {resource}: {error}")),
             };
-            results.insert(wanted.clone(), result);
+            results.insert(wanted.clone(), finding);
         }
     }
     results

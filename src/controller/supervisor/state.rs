@@ -71,7 +71,7 @@ pub struct Compiled {
     pub catalog: Catalog,
     pub policies: Vec<Policy>,
     pub known_policies: KnownPolicies,
-    /// The stated paths that their kinds are known to have.
+    /// The stated paths that their kinds will always have.
     pub sound_paths: BTreeSet<PathInKind>,
 }
 

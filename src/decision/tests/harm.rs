@@ -12,6 +12,10 @@ fn namespace(name: &str, labels: Value) -> Value {
     json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}})
 }
 
+fn child_of(parent: &str) -> Value {
+    namespace("child", json!({"accurate.cybozu.com/parent": parent}))
+}
+
 fn accurate(more: Value) -> Value {
     merged(&json!({"profile": "accurate", "agent": {"users": ["accurate"]}}), more)
 }
@@ -26,8 +30,7 @@ fn passed_down(parent: &Value, namespace: &str) -> Value {
 /// The replicator's marked copy in `team`, which Accurate passes on, and a world that has it.
 fn marked_parent(specs: &[Value]) -> (World, Value) {
     let parent = admit(&world(specs, &[source()]), AGENT, &annotated(&copy(), json!({PROPAGATE: "update"})), None);
-    let child_namespace = namespace("child", json!({"accurate.cybozu.com/parent": "team"}));
-    (world(specs, &[source(), parent.clone(), child_namespace]), parent)
+    (world(specs, &[source(), parent.clone(), child_of("team")]), parent)
 }
 
 #[test]
@@ -78,6 +81,16 @@ fn a_tenant_cannot_wipe_a_record_by_claiming_to_inherit_one() {
 }
 
 #[test]
+fn a_tenant_cannot_wipe_a_record_with_a_parent_of_their_own() {
+    let typed = json!({names::RECORD: "typed", PROPAGATE: "update", FROM: "mine"});
+    let parent = secret(json!({"namespace": "mine", "name": "x", "annotations": typed}));
+    let world = world(&[replicator(json!({}))], &[source(), parent, namespace("team", json!({}))]);
+    let stored = admit(&world, AGENT, &copy(), None);
+    let attempt = admit(&world, "tenant", &annotated(&stored, typed), Some(&stored));
+    assert_eq!(ours(&attempt, names::RECORD), ours(&stored, names::RECORD));
+}
+
+#[test]
 fn typed_debug_keys_do_not_pass_with_an_inherited_record() {
     let (world, parent) = marked_parent(&[replicator(json!({}))]);
     let child = passed_down(&parent, "child");
@@ -88,15 +101,15 @@ fn typed_debug_keys_do_not_pass_with_an_inherited_record() {
 fn an_inherited_record_goes_once_the_parent_has_none() {
     let (_, parent) = marked_parent(&[replicator(json!({}))]);
     let unmarked = annotated(&parent, json!({names::RECORD: null}));
-    let world = world(&[replicator(json!({}))], &[unmarked.clone(), source(), namespace("child", json!({}))]);
+    let world = world(&[replicator(json!({}))], &[unmarked.clone(), source(), child_of("team")]);
     assert_eq!(repair(&world, &passed_down(&parent, "child")), passed_down(&unmarked, "child"));
 }
 
 #[test]
 fn nothing_that_accurate_insists_on_is_removed() {
     let parent = secret(json!({"namespace": "root", "name": "x", "annotations": {PROPAGATE: "update", "note": "a"}}));
-    let world = world(&[accurate(json!({"remove": {"annotations": ["note"]}}))], std::slice::from_ref(&parent));
-    assert_eq!(ours(&admit(&world, "accurate", &passed_down(&parent, "team"), None), "note"), Some("a"));
+    let world = world(&[accurate(json!({"remove": {"annotations": ["note"]}}))], &[parent.clone(), child_of("root")]);
+    assert_eq!(ours(&admit(&world, "accurate", &passed_down(&parent, "child"), None), "note"), Some("a"));
 }
 
 fn is_marked_by_kapp(more: Value, version: &Value) -> bool {

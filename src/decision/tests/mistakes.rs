@@ -36,7 +36,8 @@ fn working_spec() -> Value {
 
 fn compiled(spec: &Value) -> Policy {
     let catalog = Catalog { kinds: vec![Kind::secret(), Kind::config_map()], ..Catalog::default() };
-    policy::compile("p0", spec, &catalog).activated()
+    let stored = json!({"metadata": {"name": "p0"}, "spec": spec, "status": {"agent": "db"}});
+    policy::compile_as_stored(&decode::from_value(&stored).unwrap(), &catalog).activated()
 }
 
 fn in_production(object: Value) -> Value {

@@ -61,6 +61,29 @@ fn a_typo_in_a_reference_makes_the_policy_invalid_and_holds_until_it_is_mended()
 }
 
 #[test]
+fn an_edit_that_renames_the_agent_and_has_a_typo_keeps_the_old_finalizer() {
+    let (cluster, server, held, _) = start();
+    let edited = merged(&holding(json!({"to": "secrest"})), json!({"agent": {"name": "renamed"}}));
+    cluster.await_unready(&cluster.admin.apply("test", &policy("db", edited)));
+    server.await_repair(&cluster, &held);
+    assert_eq!(holders(&cluster.admin.get(&held)), ["db"]);
+}
+
+#[test]
+fn a_crd_that_loses_the_field_makes_the_policy_invalid_and_releases_nothing() {
+    let (cluster, server, held, _) = start();
+    let fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties";
+    let patch = json!([{"op": "move", "from": format!("{fields}/secretRef"), "path": format!("{fields}/credentials")}]);
+    cluster.admin.expect("PATCH", &url_of(&vault_definition()), "application/json-patch+json", &patch);
+    let touch =
+        || cluster.admin.try_patch(&object("example.org/v1", "Vault", "team-a/vault"), labels(json!({"a": "b"})));
+    until("the field to be pruned", || touch().1["spec"] == json!({}));
+    assert_eq!(ready(&cluster.await_unready(&policy("db", json!({}))))["reason"], "Invalid");
+    server.await_repair(&cluster, &held);
+    assert_eq!(holders(&cluster.admin.get(&held)), ["db"]);
+}
+
+#[test]
 fn a_path_into_a_built_in_kind_is_found_in_its_schema() {
     let path = json!({"from": "pods", "namePath": "spec.volumes[*].secret.secretName"});
     assert_eq!(ready(&Cluster::shared().serve("pods", holding(path)))["reason"], "Serving");

@@ -179,3 +179,15 @@ fn a_policy_that_will_not_go_is_not_called_done() {
     cluster.admin.patch(&policy("replicator", json!({})), json!({"metadata": {"finalizers": ["example.org/keep"]}}));
     assert_incomplete(&cluster.cli(&["uninstall", "--yes"]), "replicator is still there");
 }
+
+#[test]
+fn a_ring_of_copies_that_are_each_others_sources_is_cleaned() {
+    let cluster = Cluster::start();
+    cluster.standard_namespaces();
+    let ring = Vec::from_iter((0..20).map(|i| {
+        let markers = json!({REPLICATE_FROM: format!("team-out/s{}", (i + 1) % 20), FROM_VERSION: "1", "kube-provenance.io/agent": "typed"});
+        cluster.admin.create(&secret(&format!("team-out/s{i}"), json!({"annotations": markers})))
+    }));
+    cluster.cli(&["uninstall", "--yes"]).ok();
+    assert!(!ring.iter().any(|secret| has_marks(&cluster.admin.get(secret))));
+}

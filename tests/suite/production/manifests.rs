@@ -80,28 +80,38 @@ fn helm_install_upgrade_rollback_and_uninstall() {
 }
 
 #[test]
-fn the_uninstall_hook_cleans_replica_sets_although_the_server_may_not_touch_them() {
+fn the_uninstall_hook_cleans_revisions_although_the_server_may_not_touch_them() {
     let mut cluster = Cluster::bare(&[]);
     cluster.define(&crd("example.org/v1", "Database", "Namespaced"));
     cluster.start_controllers();
     let rule = |group, resource| json!({"apiGroups": [group], "resources": [resource], "verbs": ["get", "list", "watch", "patch"]});
-    let rules = format!("rbac.extraRules={}", json!([rule("apps", "deployments"), rule("example.org", "databases")]));
+    let rules = format!(
+        "rbac.extraRules={}",
+        json!([rule("apps", "deployments"), rule("apps", "statefulsets"), rule("example.org", "databases")])
+    );
     helm(&cluster, &["install", RELEASE, &chart(), "--create-namespace", "--set-json", &rules]);
     let installation = Installation::start(&cluster, &cluster.address(), &[]);
-    let marking =
-        json!({"resources": ["deployments.apps"], "template": annotations(json!({"note": "from-the-template"}))});
+    let marking = json!({"resources": ["deployments.apps", "statefulsets.apps"], "template": annotations(json!({"note": "from-the-template"}))});
     cluster.serve("owner", merged(&example("owner")["spec"], marking));
     installation.await_policy("owner");
 
     let database = cluster.admin.create(&object("example.org/v1", "Database", "team-a/orders"));
     let pod = json!({"metadata": {"labels": {"app": "web"}}, "spec": pod_spec_using("none")});
     let spec = json!({"metadata": owned_by(&database), "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": pod}});
-    cluster.admin.account("databases/operator").create(&merged(&object("apps/v1", "Deployment", "team-a/web"), spec));
-    let replica_sets = || cluster.admin.list("/apis/apps/v1/namespaces/team-a/replicasets");
-    until("a ReplicaSet with the Deployment's record", || replica_sets().iter().any(is_recorded));
+    for kind in ["Deployment", "StatefulSet"] {
+        cluster
+            .admin
+            .account("databases/operator")
+            .create(&merged(&object("apps/v1", kind, "team-a/web"), spec.clone()));
+    }
+    let list = |plural| cluster.admin.list(&format!("/apis/apps/v1/namespaces/team-a/{plural}"));
+    let revisions = || ["replicasets", "controllerrevisions"].map(list).concat();
+    until("two revisions with their workloads' records", || {
+        revisions().iter().filter(|it| is_recorded(it)).count() == 2
+    });
 
     helm_uninstall(&cluster);
-    assert!(replica_sets().iter().all(|left| !has_marks(left) && annotation(left, "note").is_none()));
+    assert!(revisions().iter().all(|left| !has_marks(left) && annotation(left, "note").is_none()));
 }
 
 #[test]

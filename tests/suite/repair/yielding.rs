@@ -1,8 +1,6 @@
 //! A copier that writes from its cache and never retries. Our patience outlasts these tests, so they show who
 //! waits without depending on time.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::spec;
@@ -68,10 +66,8 @@ fn uninstall_frees_what_is_being_deleted_and_leaves_a_live_copy_to_its_copier() 
     server.kill();
     cluster.admin.delete(&deleted);
 
-    let log = cluster.dir().join("uninstall.log");
-    let _running =
-        Process::spawn(cluster.command(BINARY.as_ref(), "admin").args(["uninstall", "--yes", PATIENT]), &log);
-    until("uninstall to wait", || fs::read_to_string(&log).unwrap().contains("waiting: for the copiers of 1 copy"));
+    let ran = cluster.cli(&["uninstall", "--yes", "--timeout=1s", PATIENT]);
+    assert!(ran.code == 1 && ran.err.contains("team-a/registry still waits for its copier"), "{ran:#?}");
     assert!(cluster.admin.find(&deleted).is_none());
     push_from_cache(&cluster, &cluster.admin.patch(&pushing("platform/registry"), new_data()), &cached);
 }

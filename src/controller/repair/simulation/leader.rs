@@ -79,7 +79,7 @@ impl Leader {
     fn start(&mut self, Replica { world, .. }: &Replica, now: Instant) -> Option<AtBarrier> {
         loop {
             let job = self.queue.next(&mut self.tracker.backlog, now)?;
-            if let Some(job) = self.queue.start(job, &self.tracker.backlog, world, now) {
+            if let Some(job) = self.queue.start(job, &mut self.tracker.backlog, world, now) {
                 let planned = Step::plan(world, &job.address)?;
                 return Some(AtBarrier { asked: preconditions(world, &job, &planned), job, planned, since: now });
             }
