@@ -100,7 +100,7 @@ fn the_largest_custom_resource_that_can_be_stored_is_admitted_unmarked() {
     let cluster = Cluster::shared();
     let spec =
         json!({"profile": "kapp", "agent": {"users": ["kapp"]}, "resources": ["queues.example.org"], "finalizer": {}});
-    cluster.serve("kapp", spec);
+    cluster.serve("kapp", merged(&spec, json!({"rebaseRules": true})));
     let create = |namespace: &str, bytes: usize| {
         let queue = object("example.org/v1", "Queue", &format!("{namespace}/q{bytes}-ver-1"));
         let body =

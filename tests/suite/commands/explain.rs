@@ -53,10 +53,10 @@ fn a_copier_that_has_no_policy() {
 #[test]
 fn a_policy_that_is_not_ready() {
     let cluster = Cluster::shared();
-    let invalid = replicator_spec(json!({"template": {"metadata": {"labels": {"tier": "not valid"}}}}));
+    let invalid = replicator_spec(json!({"template": {"metadata": {"labels": {"a tier": "gold"}}}}));
     cluster.await_unready(&cluster.admin.create(&policy("replicator", invalid)));
     cluster.push_new("db", "team-a");
-    assert_reason(&obstacle(&cluster, "secret/db", "team-a"), "PolicyNotReady", "spec.template.metadata.labels.tier");
+    assert_reason(&obstacle(&cluster, "secret/db", "team-a"), "PolicyNotReady", "spec.template.metadata.labels.a tier");
 }
 
 #[test]

@@ -38,8 +38,8 @@ impl Fixture {
         api_proxy.route([cluster.address()]);
         let installation = Installation::start(&cluster, &address, &["--log-level=trace"]);
         let references = json!([{"from": "configmaps", "to": "secrets", "namePath": "data.secret"}]);
-        let spec =
-            json!({"mode": "debug", "finalizer": {"references": references}, "propagate": {"annotations": ["*"]}});
+        let finalizer = json!({"copies": true, "references": references});
+        let spec = json!({"mode": "debug", "finalizer": finalizer, "propagate": {"annotations": ["*"]}});
         let policy = cluster.serve("replicator", replicator_spec(spec));
         installation.await_policy("replicator");
         let (copy, held) = (push(&cluster, "steady"), deleted_and_held(&cluster, "kept"));

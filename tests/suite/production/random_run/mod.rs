@@ -86,7 +86,7 @@ fn spec(agent: &str, tier: &str, holds_copies: bool) -> Value {
         "resources": ["secrets"],
         "template": labels(json!({format!("tier-{agent}"): tier})),
         "propagate": {"annotations": ["example.com/*"]},
-        "finalizer": {"copies": holds_copies},
+        "finalizer": {"copies": holds_copies && agent != "kyverno"},
     });
     let references = json!([{"from": "databases.example.org", "to": "secrets", "namePath": "spec.secret"}]);
     let by_owner = json!({"source": {"resource": "databases.example.org"}, "finalizer": {"references": references}});
