@@ -52,7 +52,7 @@ fn the_image_marks_the_replicators_copies_through_a_rotation() {
         lab.cluster.run("kubectl", &["delete", own, "-n", RELEASE, "--ignore-not-found"]).ok();
     }
     let chart = repository("manifests/chart");
-    lab.cluster.run("helm", &["install", RELEASE, chart.to_str().unwrap(), "--namespace", RELEASE]).ok();
+    lab.cluster.run("helm", &["install", RELEASE, chart.to_str().unwrap(), "--namespace", RELEASE, "--skip-crds"]).ok();
     lab.run(&replicator());
     let (cluster, admin) = (&lab.cluster, &lab.cluster.admin);
 
