@@ -29,7 +29,7 @@ pub fn review(body: &[u8]) {
     assert_eq!(serde_json::from_slice::<Value>(&response).unwrap()["response"]["uid"], request.uid.as_str());
 
     let (Some(object), Ok(mut review)) = (object, serde_json::from_slice::<Value>(body)) else { return };
-    let operations: json_patch::Patch = serde_json::from_slice(&patch(object, &verdict.decision)).unwrap();
+    let operations = patch(object, &verdict.decision);
     // serde also reads a struct from an array, which no API server sends.
     if review.pointer("/request/object/metadata").is_some_and(Value::is_object) {
         json_patch::patch(&mut review["request"]["object"], &operations).unwrap();

@@ -1,6 +1,5 @@
 //! The AdmissionReview on the wire, and JSON Patch.
 
-mod json;
 mod patch;
 mod response;
 mod review;

@@ -3,45 +3,38 @@
 //! A patch that does not apply fails the user's write even under `failurePolicy: Ignore`. So a key
 //! is removed only if it is there, and a map that is absent, `null` or empty is written whole.
 
-use json_patch::jsonptr::Token;
+use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use serde_json::Value;
 
-use super::json::Json;
 use crate::{
     decision::Decision,
     object::{Map, Object},
 };
 
-/// The operations, as a JSON array.
-pub fn patch(object: &Object, decision: &Decision) -> Vec<u8> {
-    let mut json = Json::with_capacity(1024);
-    json.raw("[");
+pub fn patch(object: &Object, decision: &Decision) -> Patch {
+    let mut operations = Vec::new();
     for (map, wanted) in decision.keys.iter().flat_map(|keys| Map::BOTH.map(|map| (map, &keys[map]))) {
         let actual = object.keys(map);
         if actual.is_empty() && !wanted.is_empty() {
-            let pairs = wanted.iter().map(|(key, value)| (key.as_str(), value.as_str()));
-            begin(&mut json, "add", &[map.field()]).raw(r#","value":"#).map(pairs).raw("}");
+            let whole = wanted.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
+            operations.push(add(PointerBuf::from_tokens(["metadata", map.field()]), whole));
             continue;
         }
         for (key, value) in actual.changes_to(wanted) {
-            let token = Token::new(key);
-            let path = [map.field(), "/", token.encoded()];
-            match value {
-                Some(value) => begin(&mut json, "add", &path).raw(r#","value":"#).string(value).raw("}"),
-                None => begin(&mut json, "remove", &path).raw("}"),
-            };
+            let path = PointerBuf::from_tokens(["metadata", map.field(), key]);
+            operations.push(match value {
+                Some(value) => add(path, value.into()),
+                None => PatchOperation::Remove(RemoveOperation { path }),
+            });
         }
     }
     if let Some(finalizers) = &decision.finalizers {
-        begin(&mut json, "add", &["finalizers"]).raw(r#","value":["#);
-        for finalizer in finalizers {
-            json.comma().string(finalizer);
-        }
-        json.raw("]}");
+        let list = finalizers.iter().map(|finalizer| finalizer.as_str()).collect();
+        operations.push(add(PointerBuf::from_tokens(["metadata", "finalizers"]), list));
     }
-    json.raw("]");
-    json.0
+    Patch(operations)
 }
 
-fn begin<'a>(json: &'a mut Json, op: &'static str, path: &[&str]) -> &'a mut Json {
-    json.comma().raw(r#"{"op":""#).raw(op).raw(r#"","path":"/metadata/"#).escaped(path).raw("\"")
+pub(super) fn add(path: PointerBuf, value: Value) -> PatchOperation {
+    PatchOperation::Add(AddOperation { path, value })
 }

@@ -6,32 +6,72 @@ use base64::{
     Engine,
     engine::{Simd, general_purpose::PAD},
 };
+use json_patch::Patch;
+use serde::{Serialize, Serializer};
 
-use super::{Verdict, json::Json, patch};
+use super::{Verdict, patch};
 use crate::{
     decision::plain_keys,
     object::{Object, names},
 };
 
 static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::standard(PAD));
+/// Most patches, and most responses, fit without growing.
+const USUAL_BYTES: usize = 1000;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review<'a> {
+    api_version: &'static str,
+    kind: &'static str,
+    response: Response<'a>,
+}
+
+/// kube's type writes the patch as an array of numbers, which is not the documented form.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Response<'a> {
+    uid: &'a str,
+    allowed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch: Option<String>,
+    /// The API server prefixes these keys with the webhook's name, and shows them only in its audit log.
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
+    audit_annotations: Vec<(&'static str, &'a str)>,
+}
+
+fn as_map<S: Serializer>(pairs: &[(&str, &str)], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(pairs.iter().copied())
+}
 
 /// The whole AdmissionReview. Without a verdict, it admits the object unchanged.
 pub fn respond(uid: &str, judged: Option<(&Object, &Verdict)>) -> Vec<u8> {
-    let mut json = Json::with_capacity(2048);
-    json.raw(r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"#);
-    json.string(uid).raw(r#","allowed":true"#);
-    if let Some((object, verdict @ Verdict { decision, rehearsal, .. })) = judged {
-        if decision.changes_anything() {
-            json.raw(r#","patchType":"JSONPatch","patch":"#).string(&BASE64.encode(patch(object, decision)));
-        }
-        let entry = verdict.writers_entry();
-        if entry.is_some() || rehearsal.is_some() {
-            // The API server prefixes these keys with the webhook's name, and shows them only in its audit log.
-            let keys = entry.into_iter().flat_map(plain_keys);
-            let keys = keys.map(|(key, value)| (key.strip_prefix(names::PREFIX).unwrap_or(key), value));
-            json.raw(r#","auditAnnotations":"#).map(keys.chain(rehearsal.as_ref().map(|_| ("observed", "true"))));
-        }
-    }
-    json.raw("}}");
-    json.0
+    let Some((object, verdict @ Verdict { decision, rehearsal, .. })) = judged else {
+        return allow(uid, None, Vec::new());
+    };
+    let origin = verdict.writers_entry().into_iter().flat_map(plain_keys);
+    let mut audit_annotations = Vec::with_capacity(names::ANNOTATIONS.len());
+    audit_annotations.extend(origin.map(|(key, value)| (key.strip_prefix(names::PREFIX).unwrap_or(key), value)));
+    audit_annotations.extend(rehearsal.as_ref().map(|_| ("observed", "true")));
+    allow(uid, decision.changes_anything().then(|| patch(object, decision)), audit_annotations)
+}
+
+pub(super) fn allow(uid: &str, patch: Option<Patch>, audit_annotations: Vec<(&'static str, &str)>) -> Vec<u8> {
+    let response = Response {
+        uid,
+        allowed: true,
+        patch_type: patch.as_ref().map(|_| "JSONPatch"),
+        patch: patch.map(|patch| BASE64.encode(to_json(&patch))),
+        audit_annotations,
+    };
+    to_json(&Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
+    let mut json = Vec::with_capacity(USUAL_BYTES);
+    // Our types have only strings for keys, and writing to memory cannot fail.
+    serde_json::to_writer(&mut json, value).ok();
+    json
 }

@@ -8,7 +8,7 @@ fn path(issued: i64) -> String {
 /// A gate that has seen these paths registered in turn, all at the returned time.
 fn after(paths: &[&str]) -> (Gate, Instant) {
     let (mut gate, now) = (Gate::default(), Instant::now());
-    paths.iter().for_each(|path| gate.follow(Some(Route { path: (*path).into(), has_rules: true }), now));
+    paths.iter().for_each(|path| gate.follow(Some(path), now));
     (gate, now)
 }
 
@@ -46,10 +46,8 @@ fn a_token_cannot_be_made_newer_without_the_key() {
 
 #[test]
 fn a_replaced_path_is_admitted_until_the_overlap_ends() {
-    for replaced in [OPEN_PATH, &path(5)] {
-        let (gate, now) = after(&[replaced, &path(6)]);
-        assert_eq!([now, now + OVERLAP].map(|time| admits(&gate, replaced, time)), [true, false]);
-    }
+    let (gate, now) = after(&[&path(5), &path(6)]);
+    assert_eq!([now, now + OVERLAP].map(|time| admits(&gate, &path(5), time)), [true, false]);
 }
 
 #[test]
@@ -59,17 +57,18 @@ fn a_token_that_the_watch_skipped_has_its_overlap_too() {
 }
 
 #[test]
-fn a_fresh_registration_with_no_path_and_no_rules_opens_nothing() {
-    let (mut gate, now) = after(&[]);
-    gate.follow(Some(Route { path: NO_PATH.into(), has_rules: false }), now);
-    assert!(!admits(&gate, NO_PATH, now));
-    gate.follow(Some(Route { path: path(1), has_rules: true }), now);
-    assert!(!admits(&gate, NO_PATH, now));
+fn a_registered_path_without_a_secret_opens_nothing() {
+    for open in [NO_PATH, OPEN_PATH, "/mutate/", "/mutate/x", "/mutate/1-2-3"] {
+        for history in [&[open][..], &[&path(1), open], &[open, &path(1)]] {
+            let (gate, now) = after(history);
+            assert!(!gate.is_registered(open) && !admits(&gate, open, now), "{open}");
+        }
+    }
 }
 
 #[test]
 fn a_registered_token_of_a_lost_key_is_admitted() {
-    let lost = KeyRing::generate().unwrap();
+    let lost = KeyRing::generate(7).unwrap();
     let registered = secret_path(Token::after(None, &lost, 1), &lost).unwrap();
     let (gate, now) = after(&[&registered]);
     assert!(admits(&gate, &registered, now));

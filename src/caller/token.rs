@@ -7,6 +7,8 @@ use std::fmt;
 
 use crate::record::KeyRing;
 
+const TAG_DIGITS: usize = 32;
+
 /// Tokens are ordered by their key, and then by their time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Token {
@@ -28,12 +30,18 @@ impl Token {
     /// A DNS label, as a Service's path must have. `None` if the ring lacks the key.
     pub fn sign(self, keys: &KeyRing) -> Option<String> {
         let tag = keys.tag(self.key, &self.purpose())?;
-        Some(format!("{self}-{:032x}", u128::from_be_bytes(tag)))
+        Some(format!("{self}-{:0TAG_DIGITS$x}", u128::from_be_bytes(tag)))
+    }
+
+    /// It says nothing of whether the tag is right.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '-');
+        let token = Self { key: parts.next()?.parse().ok()?, issued: parts.next()?.parse().ok()? };
+        (parts.next()?.len() == TAG_DIGITS).then_some(token)
     }
 
     pub fn verify(text: &str, keys: &KeyRing) -> Option<Self> {
-        let mut parts = text.splitn(3, '-');
-        let token = Self { key: parts.next()?.parse().ok()?, issued: parts.next()?.parse().ok()? };
+        let token = Self::parse(text)?;
         super::is_same_secret(&token.sign(keys)?, text).then_some(token)
     }
 

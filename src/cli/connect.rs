@@ -1,13 +1,23 @@
 //! The flags that every command shares with kubectl, and finding our installation through them.
 
-use anyhow::{Context, anyhow, bail};
+use std::collections::BTreeMap;
 
-use super::kubeconfig::{Flags, Lifetime};
+use anyhow::{Context, anyhow, bail};
+use parking_lot::Mutex;
+
+use super::kubeconfig::Flags;
 pub use crate::installation::keys::read as read_keys;
 use crate::{cluster::Api, installation::registration::Registration, object::names};
 
-const OLD_CERTIFICATE: &str = "the client certificate is X.509 version 1, which we cannot use; \
-    run `kubectl proxy`, and give --kubeconfig=/dev/null --server=127.0.0.1:8001";
+/// Which of the kubeconfig's servers.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Destination {
+    /// As the flags say.
+    Current,
+    Context(String),
+    /// The root of that context's kcp server, whichever workspace it names.
+    KcpRoot(String),
+}
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -20,15 +30,33 @@ pub struct Globals {
     /// Where kube-provenance is installed [default: what its registration says, else kube-provenance]
     #[arg(long, global = true, env = "KUBE_PROVENANCE_NAMESPACE", value_name = "NAMESPACE")]
     provenance_namespace: Option<String>,
+    /// A command that reads again and again keeps its clients, and with them a credential plugin's answer.
+    #[arg(skip)]
+    clients: Mutex<BTreeMap<Destination, Api>>,
 }
 
 impl Globals {
     pub fn connect(&self) -> anyhow::Result<Api> {
-        self.connect_for(Lifetime::Command)
+        self.connect_to(Destination::Current)
     }
 
-    pub fn connect_for(&self, lifetime: Lifetime) -> anyhow::Result<Api> {
-        Api::new(self.cluster.config(lifetime).map_err(no_cluster)?).map_err(no_cluster)
+    pub fn connect_to(&self, destination: Destination) -> anyhow::Result<Api> {
+        if let Some(api) = self.clients.lock().get(&destination) {
+            return Ok(api.clone());
+        }
+        let config = match &destination {
+            Destination::Current => self.cluster.config().map_err(no_cluster)?,
+            Destination::Context(name) => self.cluster.config_of(name)?,
+            Destination::KcpRoot(name) => {
+                let mut config = self.cluster.config_of(name)?;
+                config.cluster_url =
+                    config.cluster_url.to_string().split("/clusters/").next().unwrap_or_default().parse()?;
+                config
+            }
+        };
+        let api = Api::new(config).map_err(no_cluster)?;
+        self.clients.lock().insert(destination, api.clone());
+        Ok(api)
     }
 
     /// The namespace that we are installed in, from the flags alone.
@@ -61,11 +89,7 @@ pub async fn registered_home(api: &Api) -> String {
 
 /// Only the first line: the rest may quote the kubeconfig, credentials included.
 pub fn no_cluster(error: impl std::fmt::Display) -> anyhow::Error {
-    let cause = match format!("{error:#}") {
-        cause if cause.contains("UnsupportedCertVersion") => OLD_CERTIFICATE.into(),
-        cause => cause,
-    };
-    anyhow!("no cluster to talk to: {}", cause.lines().next().unwrap_or_default().trim_end())
+    anyhow!("no cluster to talk to: {}", format!("{error:#}").lines().next().unwrap_or_default().trim_end())
 }
 
 /// `KIND/NAME` or `KIND NAME`.

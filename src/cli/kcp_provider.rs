@@ -8,7 +8,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use super::{
     ATTENTION,
     connect::{Globals, no_cluster},
-    kubeconfig::Lifetime,
     logging::Logging,
     serve::Patience,
     terminal,
@@ -66,7 +65,7 @@ fn reference(text: &str) -> anyhow::Result<Reference> {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let Args { slice, agent, references, admin_listen, logging, .. } = args;
     let patience = args.patience.copier_patience;
-    let config = globals.cluster.config(Lifetime::Server).map_err(no_cluster)?;
+    let config = globals.cluster.config().map_err(no_cluster)?;
     let Some(agent) = agent else {
         return release(&Provider { config, slice, holding: Holding::Nothing, patience }).await;
     };

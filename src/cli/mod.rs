@@ -89,7 +89,7 @@ enum Command {
     /// Remove policies, the registration, and our finalizers and keys from every object
     Uninstall(uninstall::Args),
     /// Print a completion script for a shell
-    #[command(alias = "completions", after_help = "Example:\n  source <(kube-provenance completion bash)")]
+    #[command(after_help = "Example:\n  source <(kube-provenance completion bash)")]
     Completion { shell: clap_complete::Shell },
 }
 

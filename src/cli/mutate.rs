@@ -145,10 +145,7 @@ fn render(output: Output, request: &Request, verdict: &Verdict, body: &Value) ->
         (Output::Object, _) => {
             let mut body = body.clone();
             if let Some(object) = object {
-                json_patch::patch(
-                    &mut body,
-                    &serde_json::from_slice::<json_patch::Patch>(&patch(object, &verdict.decision))?,
-                )?;
+                json_patch::patch(&mut body, &patch(object, &verdict.decision))?;
             }
             Some(terminal::yaml(&body)?)
         }

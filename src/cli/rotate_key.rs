@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{connect::Globals, serve::duration_between, terminal};
 use crate::{installation::keys, record::KEY_SECRET};
 
@@ -18,7 +20,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let home = globals.installation(&api).await;
 
     let (secret, mut ring) = keys::read(&api, &home).await?;
-    let id = ring.stage()?;
+    let id = ring.stage(Timestamp::now().as_second())?;
     keys::update(&api, &home, secret, &ring).await?;
     terminal::print(&format!(
         "Key {id} is staged. Waiting {} for the replicas to see it.\n",

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use anyhow::{Context as _, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{connect::Globals, kubeconfig::Lifetime, logging::Logging, standalone};
+use super::{connect::Globals, logging::Logging, standalone};
 use crate::{
     caller::{Gate, OPEN_PATH},
     controller::{self, Breakdown, Context, Options},
@@ -57,9 +57,6 @@ pub struct Args {
     /// Also count unhealthy copies and held objects by namespace. Whoever can read the metrics sees those names
     #[arg(long, env = "KUBE_PROVENANCE_METRICS_BY_NAMESPACE")]
     metrics_by_namespace: bool,
-    /// Do not begin to seal a newer format of record, so that a rollback can open all of them
-    #[arg(long, env = "KUBE_PROVENANCE_KEEP_RECORD_FORMAT")]
-    keep_record_format: bool,
     /// How long to serve on after SIGTERM, unready, while the Service stops sending here [default: 5s; with --standalone, 0s]
     #[arg(long, env = "KUBE_PROVENANCE_SHUTDOWN_DELAY", value_name = "DURATION", value_parser = duration_between(0, 3600))]
     shutdown_delay: Option<Duration>,
@@ -110,7 +107,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     } else {
         World::new(namespace)
     };
-    let api = if args.standalone { None } else { Some(globals.connect_for(Lifetime::Server)?) };
+    let api = if args.standalone { None } else { Some(globals.connect()?) };
     let shared = Arc::new(Shared::new(world));
 
     let listen = args.listen.unwrap_or(SocketAddr::from((if args.standalone { [127, 0, 0, 1] } else { [0; 4] }, 8443)));
@@ -186,7 +183,6 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
         lease_identity: format!("{}_{address}", host.to_string_lossy()),
         repair_rate: args.repair_rate,
         copier_patience: args.patience.copier_patience,
-        keeps_record_format: args.keep_record_format,
         breakdown: if args.metrics_by_namespace { Breakdown::ByNamespace } else { Breakdown::ClusterWide },
     }
 }

@@ -1,10 +1,14 @@
 //! How a call to the API server fails, in words that are safe to log.
 
+use std::io::ErrorKind;
+
+use kube::{client::AuthError, config::ExecConfig};
 use serde::Deserialize;
 
 use crate::decode;
 
 const MAX_DENIAL_CHARS: usize = 400;
+const THROUGH_PROXY: &str = "run `kubectl proxy`, and give --kubeconfig=/dev/null --server=127.0.0.1:8001";
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -12,6 +16,8 @@ pub enum Error {
     Refused { code: u16, message: String },
     #[error("cannot reach the API server: {0}")]
     Unreachable(String),
+    #[error("{0}")]
+    Credentials(String),
     #[error("the API server did not answer in time")]
     Timeout,
     #[error("cannot read the API server's answer: {0}")]
@@ -25,13 +31,39 @@ impl Error {
         matches!(self, Self::Refused { code, .. } if *code == status)
     }
 
+    /// kube's messages for a credential plugin quote its output, which may be a credential.
+    pub(super) fn from_kube(error: &kube::Error, plugin: Option<&ExecConfig>) -> Self {
+        let cause = match error {
+            kube::Error::Auth(cause) => Some(cause),
+            kube::Error::Service(cause) => cause.downcast_ref(),
+            _ => None,
+        };
+        let Some(cause) = cause else { return Self::unreachable(error) };
+        let program = plugin.and_then(|plugin| plugin.command.as_deref()).unwrap_or("of the kubeconfig");
+        let hint = plugin.and_then(|plugin| plugin.install_hint.as_deref()).unwrap_or_default();
+        Self::Credentials(match cause {
+            AuthError::AuthExecStart(error) if error.kind() == ErrorKind::NotFound => {
+                let hint = Vec::from_iter(hint.split_whitespace()).join(" ");
+                format!("the credential plugin {program} is not installed. {hint}")
+            }
+            AuthError::AuthExecRun { cmd, out } => {
+                let said = String::from_utf8_lossy(&out.stderr);
+                format!("the credential plugin {cmd} failed, with {}. {}", out.status, said.trim())
+            }
+            AuthError::AuthExecParse(_) => format!("the credential plugin {program} printed no ExecCredential"),
+            other => other.to_string(),
+        })
+    }
+
     /// Keeps only the root cause: the layers above it say no more than that a request failed.
     pub(super) fn unreachable(error: &(dyn std::error::Error + 'static)) -> Self {
         let causes = std::iter::successors(Some(error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        let is_untrusted =
-            ["UnknownIssuer", "BadSignature", "CaUsedAsEndEntity"].iter().any(|name| cause.contains(name));
-        Self::Unreachable(if is_untrusted {
+        Self::Unreachable(if cause.contains("UnsupportedCertVersion") {
+            format!("a certificate is X.509 version 1, which we cannot use; {THROUGH_PROXY}")
+        } else if cause.contains("CaUsedAsEndEntity") {
+            format!("its certificate is a CA's own, which we cannot accept; {THROUGH_PROXY}")
+        } else if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
             "invalid peer certificate: no CA that we were given issued it".into()
         } else {
             cause

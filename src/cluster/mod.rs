@@ -1,17 +1,16 @@
 //! The API server: calls with deadlines, paged lists, watches and discovery.
 
+mod connection;
 mod discovery;
 mod error;
 mod list;
 mod mirror;
-mod pinned;
 mod schema;
-mod throttling;
 mod typed;
 mod url;
 mod watch;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use http::{Method, Request, Response, header};
 use kube::client::Body;
@@ -22,6 +21,7 @@ use crate::{
     decode,
     object::{Envelope, Object, names},
 };
+use connection::{Connection, Retries};
 pub use error::{Error, found, unless_conflict};
 pub use list::{NextPage, Parser, object_parser};
 pub use mirror::Mirror;
@@ -45,7 +45,8 @@ pub enum Dependents {
 
 #[derive(Clone)]
 pub struct Api {
-    client: kube::Client,
+    connection: Arc<Connection>,
+    retries: Retries,
     pub url: http::Uri,
     /// Takes the place of each of our own limits on a call.
     request_timeout: Option<Duration>,
@@ -56,15 +57,23 @@ pub struct Api {
 }
 
 impl Api {
-    pub fn new(mut config: kube::Config) -> Result<Self, tower::BoxError> {
-        // kube would also retry a 504, which tells a watch to list again.
-        config.default_retry = false;
+    pub fn new(mut config: kube::Config) -> Result<Self, Error> {
         // On the connection, this would also end a quiet watch.
         let request_timeout = config.read_timeout.take();
         config.connect_timeout = Some(request_timeout.unwrap_or(CALL_TIMEOUT));
-        let url = config.cluster_url.clone();
-        let client = pinned::client(&config)?.map_or_else(|| config.try_into(), Ok)?;
-        Ok(Self { client, url, request_timeout, prefix: String::new(), restores: Default::default() })
+        Ok(Self {
+            url: config.cluster_url.clone(),
+            connection: Connection::open(config)?.into(),
+            retries: Retries::WhenAsked,
+            request_timeout,
+            prefix: String::new(),
+            restores: Default::default(),
+        })
+    }
+
+    /// For a call whose answer is worth nothing later, or whose failure the caller must learn at once.
+    pub fn without_retries(&self) -> Self {
+        Self { retries: Retries::Never, ..self.clone() }
     }
 
     /// One workspace of a kcp server. `None` unless `id` has the form of a logical cluster's name, so
@@ -78,7 +87,7 @@ impl Api {
     }
 
     pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+        &self.connection.config.default_namespace
     }
 
     /// Resolves once the headers of a successful response are in.
@@ -89,7 +98,9 @@ impl Api {
         accept: &str,
         body: Option<(&str, &Value)>,
     ) -> Result<Response<Body>, Error> {
-        let response = throttling::retry(|| self.send(method.clone(), url, accept, body)).await?;
+        let request = || self.request(method.clone(), url, accept, body);
+        let response =
+            self.connection.send(request, self.retries, self.request_timeout.unwrap_or(RESPONSE_TIMEOUT)).await?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(Error::from_status(
@@ -99,13 +110,13 @@ impl Api {
         }
     }
 
-    async fn send(
+    fn request(
         &self,
         method: Method,
         url: &str,
         accept: &str,
         body: Option<(&str, &Value)>,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Request<Body>, Error> {
         let mut request =
             Request::builder().method(method).uri(format!("{}{url}", self.prefix)).header(header::ACCEPT, accept);
         request = request.header(header::USER_AGENT, concat!("kube-provenance/", env!("CARGO_PKG_VERSION")));
@@ -113,8 +124,7 @@ impl Api {
             request = request.header(header::CONTENT_TYPE, content_type);
         }
         let bytes = body.map(|(_, value)| value.to_string().into_bytes()).unwrap_or_default();
-        let request = request.body(Body::from(bytes)).map_err(|error| Error::unreachable(&error))?;
-        self.within(RESPONSE_TIMEOUT, self.client.send(request)).await
+        request.body(Body::from(bytes)).map_err(|error| Error::unreachable(&error))
     }
 
     async fn call<T: DeserializeOwned>(
@@ -173,7 +183,7 @@ impl Api {
         found(self.open(Method::DELETE, url, JSON, None).await).map(drop)
     }
 
-    /// Deletes this very version of the object, and answers 409 if it has changed.
+    /// Deletes this very version of the object, and answers 409 if it has changed. A retry would act on old checks.
     pub async fn delete_exactly(&self, url: &str, object: &Object, dependents: Dependents) -> Result<(), Error> {
         let options = json!({
             "apiVersion": "v1",
@@ -181,12 +191,12 @@ impl Api {
             "preconditions": {"uid": object.uid, "resourceVersion": object.resource_version},
             "propagationPolicy": if dependents == Dependents::Keep { "Orphan" } else { "Background" },
         });
-        found(self.open(Method::DELETE, url, METADATA, Some((JSON, &options))).await).map(drop)
+        found(self.without_retries().open(Method::DELETE, url, METADATA, Some((JSON, &options))).await).map(drop)
     }
 
     /// A starting API server answers before it has loaded RBAC and custom resources.
     pub async fn check_ready(&self) -> Result<(), Error> {
-        match self.open(Method::GET, "/readyz", "*/*", None).await {
+        match self.without_retries().open(Method::GET, "/readyz", "*/*", None).await {
             Err(error) if !error.is(403) && !error.is(404) => Err(error),
             _ => Ok(()),
         }

@@ -131,7 +131,7 @@ impl Api {
             object: Versioned,
         }
         let url = query.url(&[("watch", "true"), ("resourceVersion", version)]);
-        let response = self.open(Method::GET, &url, METADATA, None).await?;
+        let response = self.without_retries().open(Method::GET, &url, METADATA, None).await?;
         let mut lines = FramedRead::new(reader(response.into_body()), LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
         let Ok(Some(line)) = tokio::time::timeout(REPLAY_TIMEOUT, lines.next()).await else { return Ok(None) };
         let line = line.map_err(|error| Error::unreachable(&error))?;
@@ -162,7 +162,10 @@ impl Api {
         // A server that ends each watch at once must not be asked again at once.
         let pause = sleep(MIN_BACKOFF);
         self.check_not_restored(query, version).await?;
-        let response = self.open(Method::GET, &url, if query.reads_bodies { JSON } else { METADATA }, None).await?;
+        let response = self
+            .without_retries()
+            .open(Method::GET, &url, if query.reads_bodies { JSON } else { METADATA }, None)
+            .await?;
         on(WatchEvent::Connected);
         let mut lines = FramedRead::new(reader(response.into_body()), LinesCodec::new_with_max_length(MAX_EVENT_BYTES));
         while let Some(line) = tokio::time::timeout(IDLE_TIMEOUT, lines.next()).await.map_err(|_| Error::Timeout)? {

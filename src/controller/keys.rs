@@ -1,12 +1,13 @@
 //! Keeps the key ring in step with its Secret. Of replicas that start together, the first to create
 //! the Secret wins, and all use only what they have read back from it.
 
+use k8s_openapi::{api::core::v1::Secret, jiff::Timestamp};
 use serde_json::json;
 use tokio::{sync::watch, time::timeout};
 
 use super::{Context, RETRY_DELAY, changed, publish};
 use crate::{
-    cluster::{Error, Mirror, item, unless_conflict},
+    cluster::{Mirror, item, unless_conflict},
     installation::keys,
     object::Kind,
     record::{KEY_SECRET, KeyRing},
@@ -26,36 +27,38 @@ pub async fn run(cx: &Context, has_keys: &watch::Sender<bool>) {
 }
 
 async fn reconcile(cx: &Context, mirror: &Mirror, has_keys: &watch::Sender<bool>) -> anyhow::Result<()> {
-    if let Some(secret) = mirror.object()? {
-        let mut ring = keys::ring(&secret)?;
-        let succession = if *has_keys.borrow() { ring.check_succeeds(&cx.shared.world().keys) } else { Ok(()) };
-        if succession.is_err() {
-            // The refused Secret may also hold keys that we lack.
-            let mut loaded = cx.shared.world().keys.clone();
-            loaded.is_current = false;
-            cx.shared.update(|world| world.set_keys(loaded));
+    let loaded = has_keys.borrow().then(|| cx.shared.world().keys.clone());
+    let Some(secret) = mirror.object::<Secret>()? else {
+        if mirror.in_sync {
+            // A Secret that was deleted under a running server is put back from memory.
+            let ring = loaded.map_or_else(|| KeyRing::generate(Timestamp::now().as_second()), Ok)?;
+            unless_conflict(cx.api.create_typed(&cx.options.namespace, &keys::new_secret(&ring)).await)?;
         }
-        succession?;
-        ring.is_current = mirror.in_sync;
-        cx.shared.update(|world| world.set_keys(ring));
-        publish(has_keys, true);
-    } else if mirror.in_sync {
-        // A Secret that was deleted under a running server is put back from memory.
-        let ring = match (*has_keys.borrow(), cx.options.keeps_record_format) {
-            (true, _) => cx.shared.world().keys.clone(),
-            (false, true) => KeyRing::generate()?.for_format_1(),
-            (false, false) => KeyRing::generate()?,
-        };
-        unless_conflict(cx.api.create_typed(&cx.options.namespace, &keys::new_secret(&ring)).await)?;
+        return Ok(());
+    };
+    let (stored, mut ring) = match merge(&secret, loaded.as_ref()) {
+        Ok(both) => both,
+        Err(error) => {
+            // The refused Secret may also hold keys that we lack.
+            cx.shared.update(|world| world.set_keys(world.keys.clone().out_of_date()));
+            return Err(error);
+        }
+    };
+    let is_complete = ring == stored;
+    let patch = json!({"metadata": {"resourceVersion": secret.metadata.resource_version}, "data": ring.to_secret()});
+    ring.is_current = mirror.in_sync;
+    cx.shared.update(|world| world.set_keys(ring));
+    publish(has_keys, true);
+    if !is_complete {
+        unless_conflict(cx.api.patch(&item(&Kind::secret(), &cx.options.namespace, KEY_SECRET), &patch).await)?;
     }
     Ok(())
 }
 
-/// Lets all replicas seal our newest format. The caller knows that none of an older release is called any more.
-pub async fn raise_format(cx: &Context) -> Result<(), Error> {
-    let due = cx.shared.world().keys.format_to_raise().filter(|_| !cx.options.keeps_record_format);
-    let Some((field, value)) = due else { return Ok(()) };
-    cx.api.patch(&item(&Kind::secret(), &cx.options.namespace, KEY_SECRET), &json!({"data": {field: value}})).await?;
-    tracing::info!("sealing new records in a format that release 0.1 cannot open");
-    Ok(())
+/// The stored ring, and what it should be. A backup that replaces the Secret lacks the keys that were made since.
+fn merge(secret: &Secret, loaded: Option<&KeyRing>) -> anyhow::Result<(KeyRing, KeyRing)> {
+    let stored = keys::ring(secret)?;
+    let mut ring = stored.clone();
+    ring.merge(loaded.unwrap_or(&stored))?;
+    Ok((stored, ring))
 }

@@ -89,7 +89,8 @@ impl Elector<'_> {
     }
 
     async fn try_acquire_or_renew(&mut self) -> Result<Leadership, Error> {
-        let Context { api, options, .. } = self.cx;
+        let api = &self.cx.api.without_retries();
+        let options = &self.cx.options;
         let stored = get_lease(api, &options.namespace).await?;
         let unchanged_for = self.observe(stored.as_ref().and_then(|lease| lease.metadata.resource_version.clone()));
         let current = stored.as_ref().map(|lease| lease.spec.clone().unwrap_or_default());
@@ -112,7 +113,8 @@ impl Elector<'_> {
     }
 
     async fn release(&self) -> Result<(), Error> {
-        let Context { api, options, .. } = self.cx;
+        let api = &self.cx.api.without_retries();
+        let options = &self.cx.options;
         let Some(mut lease) = get_lease(api, &options.namespace).await? else { return Ok(()) };
         let holder = lease.spec.as_mut().and_then(|spec| spec.holder_identity.take());
         if holder.as_ref() == Some(&options.lease_identity) {

@@ -49,8 +49,6 @@ pub struct Options {
     /// See [`crate::yielding`].
     pub copier_patience: Duration,
     pub breakdown: Breakdown,
-    /// Seal no newer format of record than the key Secret allows already.
-    pub keeps_record_format: bool,
 }
 
 pub struct Context {

@@ -251,8 +251,8 @@ fn keep_what_is_repairs_to_release(cx: &Context<'_>, released: &mut BTreeSet<&st
     }
 }
 
-/// Release 0.1 put finalizers on objects of other kcp workspaces, where repair cannot reach. Those still
-/// go along with the tool's own.
+/// A stored finalizer of ours on an object of another kcp workspace is out of repair's reach. It still
+/// goes along with the tool's own.
 pub fn wanted_out_of_reach(cx: &Context<'_>) -> Option<Vec<SmolStr>> {
     let letting_go: Vec<_> =
         cx.policies.iter().filter(|policy| cx.old.is_some_and(|old| loses_tools_finalizer(cx, old, policy))).collect();

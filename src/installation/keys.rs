@@ -33,7 +33,9 @@ pub async fn read(api: &Api, namespace: &str) -> anyhow::Result<(Secret, KeyRing
 
 /// Fails if the Secret has changed since `secret` was read.
 pub async fn update(api: &Api, namespace: &str, mut secret: Secret, ring: &KeyRing) -> anyhow::Result<()> {
-    secret.data.get_or_insert_default().extend(ring.to_secret());
+    let data = secret.data.get_or_insert_default();
+    data.retain(|field, _| !KeyRing::owns_field(field));
+    data.extend(ring.to_secret());
     let written = api.replace_typed(namespace, &secret).await;
     written.map(drop).with_context(|| format!("cannot update Secret {namespace}/{KEY_SECRET}"))
 }

@@ -6,7 +6,7 @@ use k8s_openapi::{
 };
 
 use crate::{
-    caller::{NO_PATH, OPEN_PATH, Route},
+    caller::{NO_PATH, OPEN_PATH},
     cluster::{Api, Error, Mirror, Query, found, item, kind_of},
     object::{Kind, Resource, names, resource_name},
 };
@@ -72,9 +72,8 @@ impl Registration {
         }
     }
 
-    pub fn route(&self) -> Route {
-        let has_rules = self.webhook.rules.as_ref().is_some_and(|rules| !rules.is_empty());
-        Route { path: self.address().1.into(), has_rules }
+    pub fn path(&self) -> &str {
+        self.address().1
     }
 
     /// `None` for a server that is registered by URL.

@@ -1,5 +1,6 @@
 //! Kinds, and the many ways in which people spell them.
 
+use kube::core::{ApiResource, GroupVersionKind};
 use smol_str::{SmolStr, format_smolstr};
 
 /// `plural[.group]`, such as `secrets` or `deployments.apps`.
@@ -39,12 +40,10 @@ impl Kind {
 
     /// For files, which have no discovery: the plural by the rule that API machinery falls back on.
     pub fn guessed(api_version: &str, kind: &str, namespaced: bool) -> Self {
-        let singular = kind.to_lowercase();
-        let plural = match singular.strip_suffix('y') {
-            _ if singular == "endpoints" => singular,
-            Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{stem}ies"),
-            _ if singular.ends_with(['s', 'x']) => format!("{singular}es"),
-            _ => format!("{singular}s"),
+        // kube's rule for a final `y` looks at the letter before it, and panics if there is none.
+        let plural = match kind {
+            "y" | "Y" => "ys".into(),
+            _ => ApiResource::from_gvk(&GroupVersionKind::gvk("", "", kind)).plural,
         };
         Self::new(api_version, kind, &plural, namespaced)
     }
@@ -145,5 +144,16 @@ impl Catalog {
             Some(group) if self.silent_groups.iter().any(|g| g == group) => Unresolved::Unavailable(spelling.into()),
             _ => Unresolved::Unknown(spelling.into()),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_text_has_a_plural_since_a_tenant_writes_an_owners_kind() {
+        let plurals = ["Policy", "Mesh", "Y", "é", ""].map(|kind| Kind::guessed("v1", kind, true).resource);
+        assert_eq!(plurals, ["policies", "meshes", "ys", "és", "s"]);
     }
 }

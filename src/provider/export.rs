@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{Context as _, ensure};
 use serde_json::Value;
 
 use super::{Provider, endpoint::Endpoint, plan::Planner};
@@ -19,7 +19,7 @@ pub struct Export {
 
 impl Export {
     pub async fn read(provider: &Provider) -> anyhow::Result<Self> {
-        let api = connect(provider.config.clone())?;
+        let api = Api::new(provider.config.clone())?;
         let slices = Kind::guessed("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", false);
         let slice: Value = api.get(&item(&slices, "", &provider.slice)).await?;
         let name = text(&slice["spec"]["export"]["name"]);
@@ -34,7 +34,7 @@ impl Export {
         for url in items(&slice["status"]["endpoints"]).map(|endpoint| text(&endpoint["url"])) {
             let mut config = provider.config.clone();
             config.cluster_url = url.parse().with_context(|| format!("the endpoint {url:?}"))?;
-            let api = connect(config)?;
+            let api = Api::new(config)?;
             let catalog = api.all_workspaces().discover().await?;
             // Without a kind of referrer, all that it holds would be released.
             for resource in &own {
@@ -61,8 +61,4 @@ impl Export {
 pub fn finalizer_prefix(workspace: &str, export: &str) -> String {
     let digest: String = Digest::of(&format!("{workspace}/{export}")).to_hex().chars().take(8).collect();
     format!("{digest}.{}", names::FINALIZER_PREFIX)
-}
-
-fn connect(config: kube::Config) -> anyhow::Result<Api> {
-    Api::new(config).map_err(|error| anyhow!(error))
 }

@@ -9,9 +9,7 @@ use smol_str::{SmolStr, format_smolstr};
 use super::{AddedKey, Digest, Entry, Evidence, Source};
 use crate::object::Uid;
 
-/// Room for an entry's fixed fields with the longest names that Kubernetes allows.
-const V1_ENTRY_ROOM: usize = 544;
-/// An entry gets the first of these that fits. With the first, a record has 306 characters.
+/// An entry gets the first of these that fits. With the first, a record has about 310 characters.
 const V2_ENTRY_ROOMS: [usize; 3] = [208, 384, 576];
 /// For the lengths of the list of entries and of an entry's list of keys.
 const V2_LENGTHS: usize = 4;
@@ -31,35 +29,6 @@ impl Format {
         [Self::V1, Self::V2].into_iter().find(|format| *format as u32 == number)
     }
 
-    pub fn tag(self) -> &'static str {
-        match self {
-            Self::V1 => "v1",
-            Self::V2 => "v2",
-        }
-    }
-
-    pub fn encode(self, entries: &[Entry]) -> Option<Vec<u8>> {
-        // A tenant sees the added keys, and can choose some. If those counted toward a size class, the
-        // step from one class to the next would show how long the hidden names are.
-        let keys: usize = entries.iter().flat_map(|entry| &entry.keys).map(|added| added.key.len() + KEY_ROOM).sum();
-        let (mut bytes, room) = match self {
-            Self::V1 => (postcard::to_stdvec(entries).ok()?, entries.len() * V1_ENTRY_ROOM + keys),
-            Self::V2 => {
-                let mut bytes = postcard::to_extend(&entries.len(), Vec::with_capacity(256)).ok()?;
-                let mut room = keys;
-                for entry in entries {
-                    let start = bytes.len();
-                    bytes = postcard::to_extend(&EntryV2::of(entry), bytes).ok()?;
-                    room += size_class(bytes.len() - start + V2_LENGTHS);
-                    bytes = postcard::to_extend(&entry.keys, bytes).ok()?;
-                }
-                (bytes, room)
-            }
-        };
-        bytes.resize(room + bytes.len().saturating_sub(room).next_multiple_of(OVERFLOW_STEP), 0);
-        Some(bytes)
-    }
-
     pub fn decode(self, bytes: &[u8]) -> Option<Vec<Entry>> {
         match self {
             Self::V1 => postcard::from_bytes(bytes).ok(),
@@ -69,6 +38,22 @@ impl Format {
             }
         }
     }
+}
+
+/// In the newest format.
+pub fn encode(entries: &[Entry]) -> Option<Vec<u8>> {
+    // A tenant sees the added keys, and can choose some. If those counted toward a size class, the
+    // step from one class to the next would show how long the hidden names are.
+    let mut room: usize = entries.iter().flat_map(|entry| &entry.keys).map(|added| added.key.len() + KEY_ROOM).sum();
+    let mut bytes = postcard::to_extend(&entries.len(), Vec::with_capacity(256)).ok()?;
+    for entry in entries {
+        let start = bytes.len();
+        bytes = postcard::to_extend(&EntryV2::of(entry), bytes).ok()?;
+        room += size_class(bytes.len() - start + V2_LENGTHS);
+        bytes = postcard::to_extend(&entry.keys, bytes).ok()?;
+    }
+    bytes.resize(room + bytes.len().saturating_sub(room).next_multiple_of(OVERFLOW_STEP), 0);
+    Some(bytes)
 }
 
 fn size_class(bytes: usize) -> usize {

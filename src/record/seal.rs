@@ -10,7 +10,10 @@ use base64::{
 };
 use smol_str::SmolStr;
 
-use super::{Entry, KeyRing, layout::Format};
+use super::{
+    Entry, KeyRing,
+    layout::{self, Format},
+};
 use crate::object::{Kind, Object, names};
 
 static BASE64: LazyLock<Simd> = LazyLock::new(|| Simd::url_safe(NO_PAD));
@@ -55,10 +58,9 @@ impl KeyRing {
         let Object { name, generate_name, .. } = subject.object;
         let (flag, name) = if name.is_empty() { ("g", generate_name) } else { ("n", name) };
 
-        let format = Format::numbered(self.newest_format).unwrap_or(Format::NEWEST);
-        let mut body = format.encode(entries)?;
+        let mut body = layout::encode(entries)?;
         let mut text = String::with_capacity(body.len() * 3 / 2);
-        text.extend([format.tag(), ".", &id, ".", flag]);
+        text.extend(["v2.", &id, ".", flag]);
         Aes256Siv::new(key.into()).encrypt_in_place([subject.binding(&text, name)], &mut body).ok()?;
         text.push('.');
         text += &BASE64.encode(&body);
@@ -125,22 +127,14 @@ mod tests {
 
     #[test]
     fn a_record_opens_only_where_it_was_sealed() {
-        let (ring, entries) = (KeyRing::generate().unwrap(), entry("a", "platform", "x"));
+        let (ring, entries) = (KeyRing::generate(1).unwrap(), entry("a", "platform", "x"));
         let text = seal(&ring, &object("team", "x"), &entries);
         assert_eq!(text, seal(&ring, &object("team", "x"), &entries));
         assert_eq!(open(&ring, &Kind::secret(), object("team", "x"), &text), Opened::Entries(entries));
         assert_eq!(open(&ring, &Kind::secret(), object("other", "x"), &text), Opened::Absent);
         assert_eq!(open(&ring, &Kind::secret(), object("team", "y"), &text), Opened::Absent);
         assert_eq!(open(&ring, &Kind::config_map(), object("team", "x"), &text), Opened::Absent);
-        assert_eq!(open(&KeyRing::generate().unwrap(), &Kind::secret(), object("team", "x"), &text), Opened::Absent);
-    }
-
-    #[test]
-    fn in_format_1_length_does_not_depend_on_names() {
-        let (ring, copy) = (KeyRing::public().for_format_1(), object("team", "x"));
-        let longest = seal(&ring, &copy, &entry(&"a".repeat(63), &"n".repeat(63), &"s".repeat(253)));
-        assert_eq!(longest.len(), seal(&ring, &copy, &entry("a", "n", "s")).len());
-        assert_eq!(longest.len(), seal(&ring, &copy, &[Entry::default()]).len());
+        assert_eq!(open(&KeyRing::generate(1).unwrap(), &Kind::secret(), object("team", "x"), &text), Opened::Absent);
     }
 
     #[test]
@@ -187,16 +181,6 @@ mod tests {
     }
 
     #[test]
-    fn a_ring_that_an_older_release_may_share_seals_format_1_and_opens_both() {
-        let (old, copy, entries) = (KeyRing::public().for_format_1(), object("team", "x"), entry("a", "n", "s"));
-        let texts = [seal(&old, &copy, &entries), seal(&KeyRing::public(), &copy, &entries)];
-        assert_eq!(texts.each_ref().map(|text| &text[..3]), ["v1.", "v2."]);
-        for text in texts {
-            assert_eq!(open(&old, &Kind::secret(), copy.clone(), &text).entries(), entries);
-        }
-    }
-
-    #[test]
     fn a_record_sealed_before_the_name_was_generated_still_opens() {
         let ring = KeyRing::public();
         let unnamed = Object { generate_name: "web-".into(), ..object("team", "") };
@@ -207,10 +191,10 @@ mod tests {
 
     #[test]
     fn a_staged_key_seals_nothing_and_old_keys_keep_opening() {
-        let (mut ring, copy, entries) = (KeyRing::generate().unwrap(), object("team", "x"), entry("a", "n", "s"));
+        let (mut ring, copy, entries) = (KeyRing::generate(1).unwrap(), object("team", "x"), entry("a", "n", "s"));
         let before = seal(&ring, &copy, &entries);
-        let id = ring.stage().unwrap();
-        assert_eq!(ring.stage().unwrap(), id);
+        let id = ring.stage(2).unwrap();
+        assert_eq!(ring.stage(3).unwrap(), id);
         assert_eq!(seal(&ring, &copy, &entries), before);
         ring.activate(id).unwrap();
         let ring = KeyRing::from_secret(&ring.to_secret()).unwrap();

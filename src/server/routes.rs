@@ -56,7 +56,7 @@ async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], shared.metrics.render())
 }
 
-/// The API server may see a path without a token in the registration a moment before we do.
+/// The API server may see the first token, or one of a new key, a moment before we do.
 async fn is_api_server(shared: &Shared, path: &str) -> bool {
     if shared.gate.borrow().is_registered(path) {
         return true;

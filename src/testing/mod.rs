@@ -76,7 +76,7 @@ pub fn request(user: &str, object: &Value, old: Option<&Value>) -> Request {
 
 pub fn operations(world: &World, user: &str, object: &Value, old: Option<&Value>) -> Value {
     let request = request(user, object, old);
-    serde_json::from_slice(&patch(request.objects().unwrap().0, &evaluate(&request, world, None).decision)).unwrap()
+    json!(patch(request.objects().unwrap().0, &evaluate(&request, world, None).decision))
 }
 
 pub fn apply(object: &Value, operations: Value) -> Value {
@@ -91,10 +91,7 @@ pub fn admit(world: &World, user: &str, object: &Value, old: Option<&Value>) -> 
 
 pub fn repair(world: &World, stored: &Value) -> Value {
     let object = metadata_of(stored);
-    apply(
-        stored,
-        serde_json::from_slice(&patch(&object, &decide(Write::repair(&Kind::secret(), &object), world))).unwrap(),
-    )
+    apply(stored, json!(patch(&object, &decide(Write::repair(&Kind::secret(), &object), world))))
 }
 
 pub fn ours<'a>(object: &'a Value, key: &str) -> Option<&'a str> {

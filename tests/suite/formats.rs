@@ -68,16 +68,6 @@ fn new_copy(cluster: &Cluster) -> Value {
 }
 
 #[test]
-fn a_server_can_be_told_to_keep_to_the_format_that_it_finds() {
-    let (cluster, stored) = cluster_of_version_1();
-    let server = Server::beside(&cluster, &["--keep-record-format"]);
-    cluster.await_ready(&stored.policy);
-    server.await_repair(&cluster, &stored.keys);
-    assert_eq!(version(&cluster.admin.get(&stored.keys)), version(&stored.keys));
-    assert!(ours(&new_copy(&cluster), "record").unwrap().starts_with("v1."));
-}
-
-#[test]
 fn audit_opens_the_records_of_version_1() {
     let (cluster, _stored) = cluster_of_version_1();
     let report = cluster.cli(&["audit", "-A", "-o", "json"]).json();
@@ -97,12 +87,6 @@ fn sealed_with(keys: &Value) -> String {
     let output = Ran::of(isolated(BINARY, dir.path()).args(args)).ok();
     let sealed = serde_saphyr::from_multiple::<Value>(&output).unwrap().pop().unwrap();
     ours(&sealed, "record").unwrap().to_owned()
-}
-
-#[test]
-fn sealing_the_same_entry_gives_the_bytes_of_version_1() {
-    let stored = Stored::load(Value::clone);
-    assert_eq!(sealed_with(&stored.keys), ours(&stored.copies[1], "record").unwrap());
 }
 
 const VERSION_2: &str = "tests/fixtures/v2/records.yaml";

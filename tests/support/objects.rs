@@ -144,6 +144,11 @@ pub fn is_recorded(object: &Value) -> bool {
     ours(object, "record").is_some()
 }
 
+/// The number of the key that sealed its record.
+pub fn sealing_key_of(object: &Value) -> u32 {
+    ours(object, "record").unwrap().split('.').nth(1).unwrap().parse().unwrap()
+}
+
 /// Whether any key or finalizer has one of our names.
 pub fn has_marks(object: &Value) -> bool {
     ["labels", "annotations", "finalizers"]

@@ -1,4 +1,4 @@
-{{- if (.Values.auditor).enabled }}
+{{- if .Values.auditor.enabled }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

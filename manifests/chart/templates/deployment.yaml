@@ -1,5 +1,4 @@
-{{- /* An upgrade with --reuse-values has none of the newer values. */ -}}
-{{- $ports := merge (deepCopy (.Values.ports | default dict)) (dict "webhook" 8443 "admin" 8080) -}}
+{{- $ports := .Values.ports -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -18,7 +17,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- /* The leader registers a secret path only while every Pod has this label. */}}
+        {{- /* A leader of release 0.2 opens the webhook to anyone if a Pod lacks this label. */}}
         {{- $secretPath := dict "webhook.kube-provenance.io/secret-path" "true" }}
         {{- toYaml (merge (include "kube-provenance.selector" . | fromYaml) $secretPath .Values.podLabels) | nindent 8 }}
       {{- with .Values.podAnnotations }}

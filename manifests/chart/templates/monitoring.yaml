@@ -75,7 +75,7 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: {{ index $alert 3 }}
-            description: kubectl provenance audit {{ ternary "-n {{ $labels.namespace }}" "-A" (not (not $byNamespace)) }} --state {{ $state }} -o wide
+            description: kubectl provenance audit {{ ternary "-n {{ $labels.namespace }}" "-A" $byNamespace }} --state {{ $state }} -o wide
         {{- end }}
         - alert: KubeProvenanceHeldForLong
           {{- if $byNamespace }}
@@ -100,7 +100,7 @@ spec:
             summary: The API server admitted writes without our answer, so copies may be unmarked.
             description: kubectl provenance audit -A --state unmarked
 {{- end }}
-{{- if (.Values.grafanaDashboard).enabled }}
+{{- if .Values.grafanaDashboard.enabled }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -109,7 +109,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels:
     {{- include "kube-provenance.labels" . | nindent 4 }}
-    {{- .Values.grafanaDashboard.labels | default (dict "grafana_dashboard" "1") | toYaml | nindent 4 }}
+    {{- .Values.grafanaDashboard.labels | toYaml | nindent 4 }}
   {{- with .Values.grafanaDashboard.annotations }}
   annotations:
     {{- toYaml . | nindent 4 }}

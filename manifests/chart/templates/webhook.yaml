@@ -1,7 +1,4 @@
 {{- /* No rules, matchConditions, caBundle or path: the server writes those, and even an empty list here would wipe them. */ -}}
-{{- /* Replicas of release 0.1 answer only on /mutate, so an upgrade from it leaves that for the server to replace. */ -}}
-{{- $installed := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "kube-provenance" -}}
-{{- $path := dig "clientConfig" "service" "path" "" (get $installed "webhooks" | default (list dict) | first) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -9,7 +6,7 @@ metadata:
   labels:
     {{- include "kube-provenance.labels" . | nindent 4 }}
   annotations:
-    {{- toYaml (merge (deepCopy (.Values.webhook.annotations | default dict)) (dict "admissions.enforcer/disabled" "true")) | nindent 4 }}
+    {{- toYaml (merge (deepCopy .Values.webhook.annotations) (dict "admissions.enforcer/disabled" "true")) | nindent 4 }}
   {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/kube-provenance
   {{- end }}
@@ -20,9 +17,6 @@ webhooks:
         namespace: {{ .Release.Namespace }}
         name: kube-provenance
         port: 8443
-        {{- if eq $path "/mutate" }}
-        path: /mutate
-        {{- end }}
     admissionReviewVersions: [v1]
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}

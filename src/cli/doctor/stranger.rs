@@ -40,12 +40,12 @@ pub async fn call(api: &Api, registration: &Registration) -> Reception {
 }
 
 /// It has none of the user's credentials.
-fn client_of(url: &str, registration: &Registration) -> Result<Api, tower::BoxError> {
+fn client_of(url: &str, registration: &Registration) -> anyhow::Result<Api> {
     let mut config = kube::Config::new(url.parse()?);
     let certificates =
         |pem: String| CertificateDer::pem_slice_iter(pem.as_bytes()).flatten().map(|der| der.to_vec()).collect();
     config.root_cert = registration.ca_bundle().map(certificates);
-    Api::new(config)
+    Ok(Api::new(config)?)
 }
 
 /// Under `--client-ca` the refusal is a TLS alert, which rustls and Go each put into their own words.

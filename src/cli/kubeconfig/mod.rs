@@ -1,25 +1,19 @@
 //! From kubectl's flags and files to a client's configuration, by kubectl's rules.
 //!
-//! kube parses and merges the files. Its own loader fails on a file that is missing and on a `NO_PROXY`
-//! that kubectl takes, so the choice of context is made here.
+//! kube parses and merges the files, and reads the certificates and credentials. Its own choice of context
+//! cannot be used: that also reads `NO_PROXY`, and fails on one that kubectl takes, as with a comma at its end.
 
-mod credentials;
 mod proxy;
 
 use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context as _, anyhow, ensure};
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
+use k8s_openapi::jiff::Timestamp;
 use kube::config::{AuthInfo, Cluster, ExecAuthCluster, Kubeconfig};
 use rustls::pki_types::{CertificateDer, pem::PemObject};
-
-/// How long the client will be in use.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Lifetime {
-    /// One answer of a credential plugin is enough.
-    Command,
-    /// The plugin is run again whenever its answer expires.
-    Server,
-}
+use secrecy::ExposeSecret;
+use serde_json::Value;
 
 /// Each is kubectl's flag of that name.
 #[derive(clap::Args)]
@@ -108,7 +102,7 @@ impl Flags {
         set(&self.context).map(Into::into).or_else(|| self.read_files().ok()?.current_context)
     }
 
-    pub fn config(&self, lifetime: Lifetime) -> anyhow::Result<kube::Config> {
+    pub fn config(&self) -> anyhow::Result<kube::Config> {
         let files = self.read_files()?;
         let context = set(&self.context).or(files.current_context.as_deref());
         let is_unconfigured = context.is_none() && self.server.is_none() && self.cluster.is_none();
@@ -119,7 +113,7 @@ impl Flags {
                 !is_unconfigured,
                 "no kubeconfig has a current context; set KUBECONFIG or --context, or read a dump with -f"
             );
-            self.overriding(choose(&files, context, set(&self.cluster), set(&self.user))?).into_config(lifetime)?
+            self.overriding(choose(&files, context, set(&self.cluster), set(&self.user))?).into_config()?
         };
         ensure!(
             self.as_user.is_some() || (self.as_groups.is_empty() && self.as_uid.is_none()),
@@ -135,7 +129,7 @@ impl Flags {
 
     /// For another cluster. The flags that give a server or credentials are not meant for it.
     pub fn config_of(&self, context: &str) -> anyhow::Result<kube::Config> {
-        Ok(self.with_timeout(choose(&self.read_files()?, Some(context), None, None)?.into_config(Lifetime::Command)?))
+        Ok(self.with_timeout(choose(&self.read_files()?, Some(context), None, None)?.into_config()?))
     }
 
     fn with_timeout(&self, mut config: kube::Config) -> kube::Config {
@@ -196,7 +190,7 @@ fn choose(
 }
 
 impl Choice {
-    fn into_config(self, lifetime: Lifetime) -> anyhow::Result<kube::Config> {
+    fn into_config(self) -> anyhow::Result<kube::Config> {
         let Self { mut cluster, mut user, namespace } = self;
         let (authority, certificate) = (&mut cluster.certificate_authority, &mut user.client_certificate);
         // kube has put the kubeconfig's folder before each path, even an empty one.
@@ -205,6 +199,9 @@ impl Choice {
         }
         for data in [&mut cluster.certificate_authority_data, &mut user.client_certificate_data] {
             data.take_if(|data| data.is_empty());
+        }
+        for secret in [&mut user.token, &mut user.client_key_data] {
+            secret.take_if(|secret| secret.expose_secret().is_empty());
         }
         let loaded = ExecAuthCluster::try_from(&cluster)
             .map_err(|error| anyhow!("the certificate authority: {}", cause_of(&error)))?;
@@ -226,9 +223,25 @@ impl Choice {
         config.tls_server_name = set(&cluster.tls_server_name).map(Into::into);
         config.default_namespace = namespace.unwrap_or(config.default_namespace);
         config.proxy_url = proxy::for_server(&config.cluster_url, set(&cluster.proxy_url), |name| env::var(name).ok())?;
-        config.auth_info = credentials::prepare(user, loaded, lifetime)?;
+        ensure!(
+            !has_expired_oidc_token(&user),
+            "the OIDC token has expired; run `kubectl version`, which refreshes it"
+        );
+        if let Some(plugin) = user.exec.as_mut().filter(|plugin| plugin.provide_cluster_info) {
+            plugin.cluster = Some(loaded);
+        }
+        config.auth_info = user;
         Ok(config)
     }
+}
+
+/// We do not refresh one: a refresh that is not written back to the kubeconfig could use up kubectl's refresh token.
+fn has_expired_oidc_token(user: &AuthInfo) -> bool {
+    let expiry = || {
+        let claims = user.auth_provider.as_ref()?.config.get("id-token")?.split('.').nth(1)?;
+        serde_json::from_slice::<Value>(&URL_SAFE_NO_PAD.decode(claims).ok()?).ok()?["exp"].as_i64()
+    };
+    expiry().is_some_and(|expiry| expiry <= Timestamp::now().as_second())
 }
 
 fn server_url(server: &str, has_tls: bool) -> anyhow::Result<http::Uri> {

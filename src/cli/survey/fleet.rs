@@ -8,7 +8,7 @@ use smol_str::SmolStr;
 use super::{Input, Survey};
 use crate::{
     cli::{
-        connect::{Globals, no_cluster, registered_home},
+        connect::{Destination, Globals, registered_home},
         link::{Link, Place},
     },
     cluster::{Api, Error},
@@ -62,19 +62,19 @@ impl Fleet {
         let mut by_context = BTreeMap::from_iter(current.map(|context| (context, HOME)));
         let mut fleet = Self { home, others: BTreeMap::new(), named: BTreeMap::new(), kcp: None, kcp_outage: None };
         for (id, context) in &input.remotes.remotes {
-            let config = globals.cluster.config_of(context).with_context(|| format!("--remote {id}={context}"))?;
+            let api = globals
+                .connect_to(Destination::Context(context.clone()))
+                .with_context(|| format!("--remote {id}={context}"))?;
             let kept_as = by_context.entry(context.clone()).or_insert_with(|| id.into()).clone();
             let earlier = fleet.named.insert(id.into(), kept_as.clone());
             ensure!(earlier.is_none_or(|earlier| earlier == kept_as), "--remote gives {id} two clusters");
             if kept_as == id {
-                fleet.others.insert(kept_as, Member::Unopened(Box::new(Api::new(config).map_err(no_cluster)?)));
+                fleet.others.insert(kept_as, Member::Unopened(Box::new(api)));
             }
         }
         if let Some(context) = &input.remotes.kcp_context {
-            let mut config = globals.cluster.config_of(context).with_context(|| format!("--kcp-context {context}"))?;
-            let url = config.cluster_url.to_string();
-            config.cluster_url = url.split("/clusters/").next().unwrap_or_default().parse()?;
-            fleet.kcp = Some(Api::new(config).map_err(no_cluster)?);
+            let root = globals.connect_to(Destination::KcpRoot(context.clone()));
+            fleet.kcp = Some(root.with_context(|| format!("--kcp-context {context}"))?);
         }
         Ok(fleet)
     }

@@ -42,7 +42,7 @@ pub use published::{PUBLISHED_RESOURCES, forgeable_related, leaking_related};
 #[derive(clap::Args)]
 pub struct Input {
     /// Read this `kubectl get -o yaml` dump and not the cluster; `-` is standard input
-    #[arg(short = 'f', long = "filename", alias = "objects", value_name = "FILE")]
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Use these policies and not the installed ones
     #[arg(long, value_name = "FILE")]

@@ -12,7 +12,7 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 use tokio::{sync::watch, time::sleep};
 
-use super::{Context, RETRY_DELAY, changed, keys, publish, supervisor::Served};
+use super::{Context, RETRY_DELAY, changed, publish, supervisor::Served};
 use crate::{
     caller::{NO_PATH, OPEN_PATH},
     cluster::{Error, Mirror, named},
@@ -23,7 +23,6 @@ use crate::{
     shared::DedupedLog,
 };
 pub use matching::Matching;
-use path::OldReplicas;
 
 #[derive(Clone, PartialEq)]
 pub enum Registered {
@@ -91,22 +90,15 @@ pub async fn run(
     mut configuration: watch::Receiver<Mirror>,
     registered: &watch::Sender<Registered>,
 ) {
-    let (mut log, mut format_log) = (DedupedLog::default(), DedupedLog::default());
-    // A server outside the cluster has no Pods. The sender is dropped, so the mirror never changes.
-    let mut pods = match cx.options.webhook_url {
-        Some(_) => watch::channel(Mirror::default()).1,
-        None => cx.api.mirror(path::old_replicas(cx)),
-    };
+    let mut log = DedupedLog::default();
     loop {
-        let old =
-            OldReplicas::among(Some(pods.borrow_and_update()).filter(|pods| pods.in_sync).map(|pods| pods.objects()));
         // Policies that cannot be listed may still exist, and so may the need for their rules.
         let known = served.borrow_and_update().clone().filter(|served| served.known_policies != KnownPolicies::Some);
         let matching = known.map(|served| served.matching);
         let (pem, mirror) = (bundle.borrow_and_update().clone(), configuration.borrow_and_update().clone());
         let outcome = match (matching, &mirror.error) {
             (_, Some(error)) if error.is(403) => Err(error.to_string()),
-            (Some(matching), None) if mirror.in_sync => reconcile(cx, &mirror, matching, pem, old).await,
+            (Some(matching), None) if mirror.in_sync => reconcile(cx, &mirror, matching, pem).await,
             _ => Ok(None),
         };
         match &outcome {
@@ -114,17 +106,11 @@ pub async fn run(
             Ok(None) => {}
             Err(cause) => publish(registered, Registered::Failed(cause.clone())),
         }
-        let is_private = |stored: Registration| ![NO_PATH, OPEN_PATH].contains(&stored.address().1);
-        if matches!(outcome, Ok(Some(_))) && Registration::from_mirror(&mirror).is_some_and(is_private) {
-            // Release 0.1 cannot answer on a secret path.
-            format_log.ok_or_warn("cannot raise the record format", keys::raise_format(cx).await);
-        }
         log.ok_or_warn("cannot register the webhook", outcome);
         tokio::select! {
             () = changed(&mut served) => {}
             () = changed(&mut bundle) => {}
             () = changed(&mut configuration) => {}
-            () = changed(&mut pods) => {}
             // For a failed write, and for the end of the secret's life.
             () = sleep(RETRY_DELAY) => {}
         }
@@ -138,13 +124,12 @@ async fn reconcile(
     mirror: &Mirror,
     matching: Matching,
     bundle: Option<String>,
-    old: OldReplicas,
 ) -> Result<Option<Matching>, String> {
     let stored = Registration::from_mirror(mirror).ok_or_else(|| {
         format!("the MutatingWebhookConfiguration {} has no webhook {WEBHOOK}; install the manifests", names::PRODUCT)
     })?;
     // The path goes first, so that there are never rules without it.
-    if path::reconcile(cx, &stored, old).await? {
+    if path::reconcile(cx, &stored).await? {
         return Ok(None);
     }
     // An apply that left out a bundle that we applied before would remove it.

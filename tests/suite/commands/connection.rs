@@ -26,7 +26,7 @@ fn an_api_server_that_does_not_answer_is_reported() {
 }
 
 #[test]
-fn an_api_server_whose_certificate_is_its_own_ca_is_trusted_as_kubectl_trusts_it() {
+fn an_api_server_whose_certificate_is_its_own_ca_is_refused_with_the_way_around_that() {
     let dir = TempDir::new().unwrap();
     let [own, other] = [(); 2].map(|()| authority(&["own.test".into()]));
     for (name, pem) in [("own.crt", own.pem()), ("own.key", own.key().serialize_pem()), ("other.crt", other.pem())] {
@@ -41,8 +41,8 @@ fn an_api_server_whose_certificate_is_its_own_ca_is_trusted_as_kubectl_trusts_it
         fs::write(&path, config.to_string()).unwrap();
         cluster.cli(&["audit", "--kubeconfig", path.to_str().unwrap()])
     };
-    audit_trusting("own.crt").ok();
-    audit_trusting("other.crt").fails_with("invalid peer certificate");
+    audit_trusting("own.crt").fails_with("run `kubectl proxy`");
+    assert_eq!(audit_trusting("other.crt").code, 2);
 }
 
 /// At a priority level with no seats, one call that is under way has all others rejected.

@@ -93,18 +93,33 @@ fn pod(labels: Value) -> Value {
 }
 
 #[test]
-fn the_open_path_is_registered_and_answered_for_as_long_as_an_old_replica_exists() {
-    let (cluster, installation) = install(&[]);
-    let replica = &installation.replicas[0];
+fn no_pod_in_our_namespace_opens_the_webhook() {
+    let (cluster, installation) = install(&["--path-lifetime=1s"]);
     let labels = json!({"app.kubernetes.io/name": "kube-provenance", "app.kubernetes.io/component": "webhook"});
-    assert_no_write_fails_during(&cluster, || {
-        let old = cluster.admin.create(&pod(labels));
-        until("the open path", || registered_path(&cluster) == "/mutate");
-        assert!(post_as_stranger(&cluster, replica, "/mutate").contains(r#""patch":"#));
-        assert!(doctors_finding(&cluster).starts_with("FAIL"));
-        cluster.admin.delete(&old);
-        until("a refusal", || post_as_stranger(&cluster, replica, "/mutate").starts_with("HTTP/1.1 403"));
-    });
+    cluster.admin.create(&pod(labels));
+    for _ in 0..2 {
+        let before = registered_path(&cluster);
+        assert!(before.starts_with("/mutate/"));
+        until("the next path", || registered_path(&cluster) != before);
+    }
+    assert_only_the_api_server_is_answered(&cluster, &installation);
+}
+
+#[test]
+fn a_registered_path_without_a_secret_is_refused_while_no_leader_can_replace_it() {
+    let (cluster, installation) = install(&[]);
+    let account = "system:serviceaccount:kube-provenance:kube-provenance";
+    let rules = json!([{"apiGroups": ["admissionregistration.k8s.io"], "resources": ["mutatingwebhookconfigurations"], "verbs": ["list", "watch"]}]);
+    cluster.admin.patch(&object("rbac.authorization.k8s.io/v1", "ClusterRole", RELEASE), json!({"rules": rules}));
+    let may_patch = ["auth", "can-i", "patch", "mutatingwebhookconfigurations/kube-provenance", "--as", account];
+    until("the right to go", || cluster.run("kubectl", &may_patch).code != 0);
+
+    let opening = json!([{"op": "add", "path": "/webhooks/0/clientConfig/service/path", "value": "/mutate"}]);
+    cluster.admin.expect("PATCH", &url_of(&webhook_configuration()), "application/json-patch+json", &opening);
+    let leader = &installation.replicas[installation.leader()];
+    until("the leader to see it", || leader.log().contains("cannot register the webhook"));
+    assert_eq!(registered_path(&cluster), "/mutate");
+    assert!(post_as_stranger(&cluster, leader, "/mutate").starts_with("HTTP/1.1 403"));
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn helm_install_upgrade_rollback_and_uninstall() {
     let before = fields_that_the_server_owns(&cluster);
     let values = "webhook.timeoutSeconds=3,networkPolicy.enabled=true,\
         serviceMonitor.enabled=true,serviceMonitor.labels.a=b,prometheusRule.enabled=true";
-    helm(&cluster, &["upgrade", RELEASE, &chart(), "--reuse-values", "--set", values]);
+    helm(&cluster, &["upgrade", RELEASE, &chart(), "--reset-then-reuse-values", "--set", values]);
     assert_eq!(fields_that_the_server_owns(&cluster), before);
     assert!(is_recorded(&push(&cluster, "upgraded")));
 

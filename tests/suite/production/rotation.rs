@@ -39,7 +39,7 @@ fn a_key_rotation_fails_no_write_and_leaves_old_records_readable() {
     let new = pushed(&cluster.admin.get(&pushing("platform/registry")), "team-a");
     installation.with_each_replica(|replica| {
         await_a_call(&cluster, replica, &old);
-        assert!(ours(&cluster.replicator().dry_run(&new), "record").unwrap().starts_with("v2.2."));
+        assert!(sealing_key_of(&cluster.replicator().dry_run(&new)) > sealing_key_of(&old));
     });
     assert_eq!(version(&cluster.admin.get(&old)), version(&old), "an unchanged record keeps its bytes");
     assert_eq!(cluster.trace("secret/before", "team-a")[0]["evidence"], "witnessed");
@@ -52,8 +52,9 @@ fn a_key_that_changes_under_its_number_is_refused() {
     let copy = cluster.push_new("registry", "team-a");
     let keys = cluster.admin.get(&secret("kube-provenance/kube-provenance-keys", json!({})));
 
-    cluster.admin.patch(&keys, json!({"data": {"key-1": k8s_openapi::ByteString(vec![7; 64])}}));
-    until("the warning", || server.log().contains("key 1 has other bytes"));
+    let field = format!("key-{}", sealing_key_of(&copy));
+    cluster.admin.patch(&keys, json!({"data": {field: k8s_openapi::ByteString(vec![7; 64])}}));
+    until("the warning", || server.log().contains("has other bytes"));
     server.await_repair(&cluster, &copy);
     cluster.admin.patch(&keys, json!({"data": keys["data"]}));
     assert_eq!(version(&cluster.admin.get(&copy)), version(&copy));

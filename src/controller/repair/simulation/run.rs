@@ -235,10 +235,7 @@ impl Run {
             admitting.receive(&self.store, &mut self.network, self.now);
             verdict = evaluate(&request, &admitting.world, Some(US));
         }
-        apply(
-            &object,
-            serde_json::from_slice(&admission::patch(request.objects().unwrap().0, &verdict.decision)).unwrap(),
-        )
+        apply(&object, json!(admission::patch(request.objects().unwrap().0, &verdict.decision)))
     }
 
     /// What the registration's rules, selector and match condition let through.
