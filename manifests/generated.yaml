@@ -1421,6 +1421,13 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list]
+  # To check who asks for the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 # Source: kube-provenance/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1517,19 +1524,15 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [kube-provenance-keys]
-    verbs: [list, watch]
+    verbs: [list, watch, patch]
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [kube-provenance-ca]
     verbs: [list, watch, update]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [kube-provenance-kinds]
+    resourceNames: [kube-provenance-kinds, kube-provenance-seen]
     verbs: [list, watch, patch]
-  # To know when no replica of release 0.1 is left.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
@@ -1576,6 +1579,9 @@ spec:
     - name: admin
       port: 8080
       targetPort: admin
+    - name: metrics
+      port: 8444
+      targetPort: metrics
 ---
 # Source: kube-provenance/templates/deployment.yaml
 apiVersion: apps/v1
@@ -1642,18 +1648,27 @@ spec:
               memory: 64Mi
           args:
             - serve
-            - --namespace=kube-provenance
             - --log-level=info
             - --log-format=json
             - --repair-rate=50
           env:
+            - name: KUBE_PROVENANCE_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
             - name: KUBE_PROVENANCE_LISTEN
-              value: 0.0.0.0:8443
+              value: "[::]:10250"
+            - name: KUBE_PROVENANCE_ADMIN_LISTEN
+              value: "[::]:8080"
+            - name: KUBE_PROVENANCE_METRICS_LISTEN
+              value: "[::]:8444"
           ports:
             - name: webhook
-              containerPort: 8443
+              containerPort: 10250
             - name: admin
               containerPort: 8080
+            - name: metrics
+              containerPort: 8444
           readinessProbe:
             httpGet:
               path: /readyz
@@ -1694,4 +1709,4 @@ webhooks:
           values: [enabled]
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, "kube-provenance"]
+          values: [kube-system]

@@ -69,7 +69,7 @@ pub fn serve_floor(address: SocketAddr, tls_dir: &Path, answer: fn(&[u8]) -> Vec
         routes::json(read_body(body).await.map(|(body, _)| answer(&body.bytes)).unwrap_or_default())
     };
     let router = Router::new().route("/mutate", post(handler)).with_state(());
-    let tls = Tls { acceptor: certificate.acceptor(None)?, on_stranger: Arc::new(|| ()) };
+    let tls = Tls::for_any_client(certificate.open_config()?);
     crate::cli::runtime()?.block_on(async {
         tokio::spawn(Listener::bind(address)?.open(Some(tls), router, Latch::default())?).await?;
         Ok(())

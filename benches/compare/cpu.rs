@@ -242,7 +242,7 @@ pub fn run() {
     for (name, bars) in [("large UPDATE", &large), ("the same from h2load", &by_h2load), ("7,000 values", &scattered)] {
         judge(&format!("{name}, over OPA"), bars[1].1 / bars[2].1, 1.0 / 14.0);
     }
-    judge("crowded push, over the plain one", small[3].1 / small[1].1, 1.2);
+    judge("crowded push, over the plain one", small[3].1 / small[1].1, 1.1);
     let small = [0, 1, 3, 2].map(|i| small[i]);
     fs::write(
         repository("docs/performance.svg"),

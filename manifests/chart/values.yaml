@@ -26,11 +26,14 @@ repairRate: 50
 # ProvenancePolicies by name, each given as its spec.
 policies: {}
 
-# The Pods' ports. The Service keeps 8443 and 8080.
+# The Pods' ports. The Service keeps 8443, 8080 and 8444.
 ports:
-  # A private GKE cluster lets the control plane reach only 443 and 10250.
-  webhook: 8443
+  # Default: 10250, which a private GKE cluster lets through; with hostNetwork 8443, since 10250 is the kubelet's.
+  webhook: null
+  # Health, and the metrics that anyone may read.
   admin: 8080
+  # All metrics, over TLS, for an authorised caller.
+  metrics: 8444
 
 # For a control plane that cannot reach Pods, as on EKS with an overlay network. The ports are then the node's.
 hostNetwork: false
@@ -67,6 +70,7 @@ certManager:
   # Default: a CA that the chart asks cert-manager to make.
   issuerRef: {}
 
+# With a ServiceAccount and a token, which may only read metrics.
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -75,8 +79,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Give the alerts on copies and held objects the label `namespace`, to route them to a team. The
-  # metrics then name those namespaces to whoever can read them; see networkPolicy.metricsFrom.
+  # Give the alerts on copies and held objects the label `namespace`, to route them to a team.
   byNamespace: false
 
 # A ConfigMap for Grafana's sidecar.
@@ -89,10 +92,10 @@ grafanaDashboard:
 
 networkPolicy:
   enabled: false
-  # Peers that may call the webhook. Empty allows all, and so protects nothing. On GKE and AKS the calls come
-  # from konnectivity Pods, not from the control plane; docs/managed-clusters.md has the peers.
+  # Peers that may call the webhook; at least one. On GKE and AKS the calls come from konnectivity Pods, not
+  # from the control plane; docs/managed-clusters.md has the peers.
   webhookFrom: []
-  # Peers that may read the metrics. Empty allows all.
+  # Peers that may connect to the other two ports. Empty allows all.
   metricsFrom: []
 
 podDisruptionBudget:

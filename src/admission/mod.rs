@@ -1,6 +1,7 @@
 //! The AdmissionReview on the wire, and JSON Patch.
 
 mod patch;
+pub mod probe;
 mod response;
 mod review;
 mod room;

@@ -7,7 +7,7 @@ use super::room::{NEAR_LIMIT, Omission, may_exceed, room_in};
 use crate::{
     decode,
     object::{Envelope, Kind, Object, names, or_default},
-    policy::User,
+    policy::{User, crd},
 };
 
 #[derive(Deserialize)]
@@ -150,6 +150,14 @@ impl Request {
             object.annotations.get(names::AGENT).is_some_and(|agent| agent == names::PROBING_AGENT)
         };
         self.dry_run && self.objects().is_some_and(claims_to_be)
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
+    }
+
+    pub fn is_for_policy(&self) -> bool {
+        self.kind.kind == crd::KIND && self.kind().api_version == crd::API_VERSION
     }
 
     pub fn is_subresource(&self) -> bool {

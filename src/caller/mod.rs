@@ -31,9 +31,14 @@ pub fn token_in(path: &str, keys: &KeyRing) -> Option<Token> {
     Token::verify(segment_of(path)?, keys)
 }
 
+/// The key that a secret path claims to be signed with.
+pub fn named_key(path: &str) -> Option<u32> {
+    Some(Token::parse(segment_of(path)?)?.key)
+}
+
 /// Whether it has the form of a secret path, under whichever key.
 pub fn is_secret_path(path: &str) -> bool {
-    segment_of(path).and_then(Token::parse).is_some()
+    named_key(path).is_some()
 }
 
 fn is_same_secret(a: &str, b: &str) -> bool {

@@ -22,7 +22,7 @@ pub enum Destination {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Globals {
-    /// The object's namespace. For serve, rotate-key and a full uninstall: the one that kube-provenance runs in
+    /// The object's namespace. For serve, rotate-key, restore-key and a full uninstall: the one that kube-provenance runs in
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
     #[command(flatten)]

@@ -17,7 +17,7 @@ use crate::{
     object::names,
     provider::{Holding, Provider, Reference},
     server::{Listener, routes},
-    shared::Shared,
+    shared::{Audience, Shared},
 };
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["agent", "references"])]
     release: bool,
     /// Where to serve /healthz, /readyz and /metrics
-    #[arg(long, env = "KUBE_PROVENANCE_ADMIN_LISTEN", default_value = "0.0.0.0:8080", value_name = "ADDRESS")]
+    #[arg(long, env = "KUBE_PROVENANCE_ADMIN_LISTEN", default_value = "[::]:8080", value_name = "ADDRESS")]
     admin_listen: SocketAddr,
     #[command(flatten)]
     patience: Patience,
@@ -73,7 +73,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     logging.start();
     let shared = Arc::new(Shared::new(World::without_policies()));
     Listener::bind(admin_listen)
-        .and_then(|listener| listener.serve_on_own_thread(routes::admin(shared.clone())))
+        .and_then(|listener| listener.serve_on_own_thread(routes::admin(shared.clone(), Audience::Anyone)))
         .with_context(|| format!("--admin-listen {admin_listen}"))?;
     let provider = Provider { config, slice, holding: Holding::For { agent: agent.into(), references }, patience };
     let mut terminate = signal(SignalKind::terminate())?;

@@ -14,6 +14,7 @@ mod link;
 mod logging;
 mod mutate;
 mod prune;
+mod restore_key;
 mod rotate_key;
 mod running;
 mod serve;
@@ -86,6 +87,8 @@ enum Command {
     Crd,
     /// Start sealing with a new key; records under the old ones still open
     RotateKey(rotate_key::Args),
+    /// Add the sealing keys of a backup to those in the cluster
+    RestoreKey(restore_key::Args),
     /// Remove policies, the registration, and our finalizers and keys from every object
     Uninstall(uninstall::Args),
     /// Print a completion script for a shell
@@ -135,6 +138,7 @@ async fn dispatch(command: Command, globals: Globals) -> anyhow::Result<ExitCode
         Command::Mutate(args) => mutate::run(&args, &globals)?,
         Command::Serve(args) => serve::run(args, &globals).await?,
         Command::RotateKey(args) => rotate_key::run(args, &globals).await?,
+        Command::RestoreKey(args) => restore_key::run(args, &globals).await?,
         Command::Crd => terminal::print(&serde_saphyr::to_string(&crd::definition())?)?,
         Command::Completion { shell } => {
             let mut script = Vec::new();

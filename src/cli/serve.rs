@@ -1,20 +1,29 @@
 //! `serve`: wires the server to a cluster, or to files.
 
-use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context as _, ensure};
+use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{connect::Globals, logging::Logging, standalone};
 use crate::{
     caller::{Gate, OPEN_PATH},
+    cluster::Api,
     controller::{self, Breakdown, Context, Options},
     decision::World,
     object::names,
     server::{Listener, Tls, routes},
-    shared::{Latch, Shared},
-    tls::{CertificateDirectory, ServingCertificate, WithoutCa},
+    shared::{Audience, Latch, Shared},
+    tls::{CertificateDirectory, ClientCa, ServingCertificate, WithoutCa},
 };
+
+const OPEN_FILES: u64 = 16_384;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -22,16 +31,19 @@ Examples:
   kube-provenance serve --standalone                                  Try it, with no cluster
   kube-provenance serve --webhook-url https://127.0.0.1:8443/mutate   Run it beside a local cluster")]
 pub struct Args {
-    /// Where to serve /mutate over TLS [default: 0.0.0.0:8443; with --standalone, 127.0.0.1:8443]
+    /// Where to serve /mutate over TLS [default: [::]:8443, for IPv4 too; with --standalone, 127.0.0.1:8443]
     #[arg(long, env = "KUBE_PROVENANCE_LISTEN", value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
-    /// Where to serve /healthz, /readyz and /metrics [default: port 8080 of the --listen address]
+    /// Where to serve /healthz, /readyz and the /metrics that anyone may read [default: port 8080 of the --listen address]
     #[arg(long, env = "KUBE_PROVENANCE_ADMIN_LISTEN", value_name = "ADDRESS")]
     admin_listen: Option<SocketAddr>,
+    /// Where to serve all of /metrics over TLS, to callers whose token allows them to get that URL [default: nowhere]
+    #[arg(long, env = "KUBE_PROVENANCE_METRICS_LISTEN", value_name = "ADDRESS", conflicts_with = "standalone")]
+    metrics_listen: Option<SocketAddr>,
     /// Holds tls.crt, tls.key and perhaps ca.crt, which are reloaded when they change [default: our own CA]
     #[arg(long, env = "KUBE_PROVENANCE_TLS_DIR", value_name = "DIR")]
     tls_dir: Option<PathBuf>,
-    /// Also require of each caller a certificate that a CA in this PEM file issued
+    /// Also require of each caller a certificate that a CA in this PEM file issued. It is reloaded when it changes
     #[arg(long, env = "KUBE_PROVENANCE_CLIENT_CA", value_name = "FILE")]
     client_ca: Option<PathBuf>,
     /// How long the secret in the registered path lasts
@@ -54,7 +66,7 @@ pub struct Args {
     repair_rate: u32,
     #[command(flatten)]
     patience: Patience,
-    /// Also count unhealthy copies and held objects by namespace. Whoever can read the metrics sees those names
+    /// Also count unhealthy copies and held objects by namespace, for --metrics-listen
     #[arg(long, env = "KUBE_PROVENANCE_METRICS_BY_NAMESPACE")]
     metrics_by_namespace: bool,
     /// How long to serve on after SIGTERM, unready, while the Service stops sending here [default: 5s; with --standalone, 0s]
@@ -110,13 +122,18 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let api = if args.standalone { None } else { Some(globals.connect()?) };
     let shared = Arc::new(Shared::new(world));
 
-    let listen = args.listen.unwrap_or(SocketAddr::from((if args.standalone { [127, 0, 0, 1] } else { [0; 4] }, 8443)));
+    // A container's soft limit can be lower than the connections that our ports allow.
+    rlimit::increase_nofile_limit(OPEN_FILES).context("cannot raise the limit on open files")?;
+    let default_ip: IpAddr = if args.standalone { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let listen = args.listen.unwrap_or(SocketAddr::new(default_ip, 8443));
     let admin_listen = args.admin_listen.unwrap_or(SocketAddr::new(listen.ip(), 8080));
     let webhook = Listener::bind(listen).with_context(|| format!("--listen {listen}"))?;
     let admin = Listener::bind(admin_listen).with_context(|| format!("--admin-listen {admin_listen}"))?;
     let (address, admin_address) = (webhook.address, admin.address);
+    // Without a cluster there are no tenants, and nobody to ask about a token.
+    let audience = if args.standalone { Audience::Authorised } else { Audience::Anyone };
     admin
-        .serve_on_own_thread(routes::admin(shared.clone()))
+        .serve_on_own_thread(routes::admin(shared.clone(), audience))
         .with_context(|| format!("--admin-listen {admin_listen}"))?;
 
     let certificate = Arc::new(ServingCertificate::default());
@@ -130,9 +147,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     if let Some(directory) = &mut directory {
         directory.load(&certificate, &shared.metrics).context("--tls-dir")?;
     }
-    let acceptor = certificate.clone().acceptor(args.client_ca.as_deref()).context("--client-ca")?;
-    let counted = shared.clone();
-    let tls = Tls { acceptor, on_stranger: Arc::new(move || counted.metrics.count_refusal(routes::STRANGER)) };
+    let tls = webhook_tls(&args, &certificate, shared.clone())?;
+    if let Some((address, api)) = args.metrics_listen.zip(api.clone()) {
+        serve_metrics(address, certificate.clone(), shared.clone(), api)
+            .with_context(|| format!("--metrics-listen {address}"))?;
+    }
     let default_delay = Duration::from_secs(if args.standalone { 0 } else { 5 });
     tokio::spawn(shut_down_on_signal(shared.clone(), args.shutdown_delay.unwrap_or(default_delay))?);
 
@@ -164,6 +183,28 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         Ok(serving.await?)
     };
     tokio::try_join!(serve, control).map(drop)
+}
+
+fn webhook_tls(args: &Args, certificate: &Arc<ServingCertificate>, shared: Arc<Shared>) -> anyhow::Result<Tls> {
+    let config = Arc::new(ArcSwap::from_pointee(certificate.clone().open_config()?));
+    if let Some(path) = &args.client_ca {
+        let mut client_ca = ClientCa::new(path.clone(), certificate.clone());
+        client_ca.load(&config).context("--client-ca")?;
+        tokio::spawn(client_ca.keep_reloading(config.clone()));
+    }
+    Ok(Tls { config, on_stranger: Arc::new(move || shared.metrics.count_refusal(routes::STRANGER)) })
+}
+
+/// Until the process ends, so that a shutdown can be scraped too.
+fn serve_metrics(
+    address: SocketAddr,
+    certificate: Arc<ServingCertificate>,
+    shared: Arc<Shared>,
+    api: Api,
+) -> anyhow::Result<()> {
+    let tls = Tls::for_any_client(certificate.open_config()?);
+    tokio::spawn(Listener::bind(address)?.open(Some(tls), routes::guarded_metrics(shared, api), Latch::default())?);
+    Ok(())
 }
 
 fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {

@@ -172,6 +172,12 @@ impl Api {
         self.call(Method::PATCH, &format!("{url}?dryRun=All"), METADATA, Some((MERGE_PATCH, patch))).await
     }
 
+    /// The whole object comes back.
+    pub async fn dry_run_patch_as(&self, field_manager: &str, url: &str, patch: &Value) -> Result<Value, Error> {
+        let url = format!("{url}?dryRun=All&fieldManager={field_manager}");
+        self.without_retries().call(Method::PATCH, &url, JSON, Some((MERGE_PATCH, patch))).await
+    }
+
     /// A forced server-side apply under our field manager.
     pub async fn apply(&self, url: &str, body: &Value) -> Result<Value, Error> {
         let url = format!("{url}?fieldManager={}&force=true", names::PRODUCT);

@@ -7,10 +7,10 @@ use http::Method;
 use k8s_openapi::{
     Metadata,
     api::{
-        authentication::v1::SelfSubjectReview,
+        authentication::v1::{SelfSubjectReview, TokenReview, TokenReviewSpec, UserInfo},
         authorization::v1::{
-            ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec, SubjectAccessReview,
-            SubjectAccessReviewSpec,
+            NonResourceAttributes, ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec,
+            SubjectAccessReview, SubjectAccessReviewSpec,
         },
     },
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -80,19 +80,45 @@ impl Api {
     }
 
     /// Whether a ServiceAccount may do this to a (group, plural) in every namespace.
-    pub async fn account_may(
+    pub async fn account_may(&self, account: (&str, &str), verb: &str, resource: (&str, &str)) -> Result<bool, Error> {
+        self.account_may_access(account, attributes(verb, resource)).await
+    }
+
+    pub async fn account_may_access(
         &self,
         (namespace, name): (&str, &str),
-        verb: &str,
-        resource: (&str, &str),
+        attributes: ResourceAttributes,
     ) -> Result<bool, Error> {
         let user = User::named(&format!("system:serviceaccount:{namespace}:{name}"), ["system:authenticated"]);
-        let spec = SubjectAccessReviewSpec {
+        self.is_allowed(SubjectAccessReviewSpec {
             user: Some(user.username.into()),
             groups: Some(user.groups.into_iter().map(String::from).collect()),
-            resource_attributes: Some(attributes(verb, resource)),
+            resource_attributes: Some(attributes),
             ..Default::default()
-        };
+        })
+        .await
+    }
+
+    /// `None` if the API server does not accept the token.
+    pub async fn user_of(&self, token: &str) -> Result<Option<UserInfo>, Error> {
+        let spec = TokenReviewSpec { token: Some(token.into()), audiences: None };
+        let review = self.create_typed("", &TokenReview { spec, ..Default::default() }).await?;
+        Ok(review.status.filter(|status| status.authenticated == Some(true)).and_then(|status| status.user))
+    }
+
+    pub async fn user_may_get(&self, user: UserInfo, path: &str) -> Result<bool, Error> {
+        self.is_allowed(SubjectAccessReviewSpec {
+            user: user.username,
+            uid: user.uid,
+            groups: user.groups,
+            extra: user.extra,
+            non_resource_attributes: Some(NonResourceAttributes { path: Some(path.into()), verb: Some("get".into()) }),
+            resource_attributes: None,
+        })
+        .await
+    }
+
+    async fn is_allowed(&self, spec: SubjectAccessReviewSpec) -> Result<bool, Error> {
         let review = self.create_typed("", &SubjectAccessReview { spec, ..Default::default() }).await?;
         Ok(review.status.is_some_and(|status| status.allowed))
     }

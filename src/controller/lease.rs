@@ -59,6 +59,8 @@ impl Elector<'_> {
     fn set_leadership(&mut self, leadership: Leadership) {
         self.leadership = leadership;
         self.cx.shared.metrics.leader.set((leadership == Leadership::Leader).into());
+        // Only the leader looks, and a new one has yet to.
+        self.cx.shared.metrics.unreachable.set(0);
     }
 
     /// Returns the time at which the successful attempt began. No other replica can have started to

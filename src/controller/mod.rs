@@ -6,12 +6,14 @@
 mod ca;
 mod keys;
 mod lease;
+mod reach;
 mod registration;
 mod repair;
+mod seen;
 mod status;
 mod supervisor;
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Namespace;
 use smol_str::SmolStr;
@@ -22,7 +24,7 @@ use tokio::{
 
 use crate::{
     cluster::{Api, Error, Query, item, named},
-    decision::KnownPolicies,
+    decision::{KnownPolicies, Seen, World},
     installation,
     object::{Kind, names},
     policy::crd,
@@ -57,11 +59,48 @@ pub struct Context {
     options: Options,
     /// Notified when repair meets a sign that our RBAC, or a schema, has changed.
     recheck_rbac: Notify,
+    /// Signalled when the world may have seen a new policy or opt-in.
+    has_seen_more: watch::Sender<()>,
+    /// What is wrong with each of our Secrets that cannot be loaded.
+    damage: watch::Sender<BTreeMap<&'static str, String>>,
 }
 
 impl Context {
     pub fn new(api: Api, shared: Arc<Shared>, options: Options) -> Arc<Self> {
-        Arc::new(Self { api, shared, options, recheck_rbac: Notify::new() })
+        shared.update(|world| world.seen = Some(Seen::default()));
+        Arc::new(Self {
+            api,
+            shared,
+            options,
+            recheck_rbac: Notify::new(),
+            has_seen_more: watch::Sender::default(),
+            damage: watch::Sender::default(),
+        })
+    }
+
+    /// For a change to the world that may show it a policy or an opt-in.
+    fn update_seen<T>(&self, change: impl FnOnce(&mut World) -> T) -> T {
+        let count = |world: &World| (world.policies.len(), world.seen.as_ref().map(Seen::len));
+        self.shared.update(|world| {
+            let before = count(world);
+            let result = change(world);
+            if count(world) != before {
+                self.has_seen_more.send_replace(());
+            }
+            result
+        })
+    }
+
+    /// Passes on the outcome of loading one of our Secrets, and reports whether that is damaged.
+    fn check_secret<T>(&self, name: &'static str, outcome: anyhow::Result<T>) -> anyhow::Result<T> {
+        self.shared.metrics.secret_damaged.set(name, outcome.is_err().into());
+        let mut damage = self.damage.borrow().clone();
+        match &outcome {
+            Ok(_) => damage.remove(name),
+            Err(error) => damage.insert(name, format!("{error:#}")),
+        };
+        publish(&self.damage, damage);
+        outcome
     }
 }
 
@@ -79,7 +118,9 @@ pub async fn run(
     }
     let policies = cx.api.mirror(Query::new(&crd::kind(), ""));
     let configuration = cx.api.mirror(installation::registration::query());
-    let (served, has_keys) = (watch::Sender::new(None), watch::Sender::new(false));
+    let seen = cx.api.mirror(installation::seen::query(&cx.options.namespace));
+    let served = watch::Sender::new(None);
+    let has_keys = watch::Sender::new(None);
     let bundle = directory.as_ref().map_or_else(|| watch::Sender::new(None), |directory| directory.ca_bundle.clone());
     let has_own_ca = directory.is_none();
 
@@ -93,30 +134,54 @@ pub async fn run(
         tokio::join!(
             renew_certificate,
             keys::run(&cx, &has_keys),
+            seen::run(&cx, seen::Role::Recall, seen.clone(), has_keys.subscribe()),
             registration::path::follow(&cx, configuration.clone()),
             supervisor::run(&cx, policies.clone(), &served),
         );
     };
+    // Waiting on a channel cannot fail here: the senders live as long as this function does.
+    let keys_loaded = async || drop(has_keys.subscribe().wait_for(Option::is_some).await);
     let leader_tasks = async || {
-        let (registered, progress) = (watch::Sender::new(registration::Registered::Pending), watch::Sender::new(None));
+        let registered = watch::Sender::new(registration::Registered::Pending);
+        let reached = watch::Sender::new(reach::Reached::Pending);
+        let progress = watch::Sender::new(None);
+        let with_keys = async {
+            keys_loaded().await;
+            tokio::join!(
+                registration::run(&cx, served.subscribe(), bundle.subscribe(), configuration.clone(), &registered),
+                repair::run(&cx, served.subscribe(), &progress),
+                seen::run(&cx, seen::Role::RecallAndRecord, seen.clone(), has_keys.subscribe()),
+            );
+        };
         tokio::join!(
-            registration::run(&cx, served.subscribe(), bundle.subscribe(), configuration.clone(), &registered),
-            repair::run(&cx, served.subscribe(), &progress),
-            status::run(&cx, policies.clone(), served.subscribe(), registered.subscribe(), progress.subscribe()),
+            with_keys,
+            reach::run(&cx, certificate, served.subscribe(), configuration.clone(), registered.subscribe(), &reached),
+            status::run(&cx, policies.clone(), served.subscribe(), reached.subscribe(), progress.subscribe()),
         );
     };
-    let initial_sync = async {
-        // These cannot fail: the senders live as long as this function does.
-        has_keys.subscribe().wait_for(|has| *has).await.ok();
-        configuration.clone().wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
+    let secrets_loaded = async || {
+        keys_loaded().await;
         bundle.subscribe().wait_for(|bundle| bundle.is_some() || !has_own_ca).await.ok();
+    };
+    let initial_sync = async {
+        // A replica with a damaged Secret admits nothing, but as the leader it can say why.
+        let mut damage = cx.damage.subscribe();
+        tokio::select! {
+            () = secrets_loaded() => {}
+            _ = damage.wait_for(|damage| !damage.is_empty()) => {}
+        }
+        configuration.clone().wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
         served.subscribe().wait_for(|served| served.as_ref().is_some_and(Served::is_settled)).await.ok();
+    };
+    let admit = async {
+        secrets_loaded().await;
+        admit_once_policies_are_known(served.subscribe(), in_sync).await
     };
     let until_stopped = async {
         if draining.run_until_set(initial_sync).await.is_some() {
             tokio::select! {
                 () = lease::run_while_leader(&cx, leader_tasks) => {}
-                never = admit_once_policies_are_known(served.subscribe(), in_sync) => match never {},
+                never = admit => match never {},
             }
         }
         stopping.wait().await;

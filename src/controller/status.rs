@@ -8,7 +8,7 @@ use tokio::{sync::watch, time::sleep};
 
 use super::{
     Context, changed,
-    registration::Registered,
+    reach::Reached,
     repair::{ProgressByPolicy, Report},
     supervisor::{Readiness, Revision, Served},
 };
@@ -25,18 +25,17 @@ pub async fn run(
     cx: &Context,
     mut policies: watch::Receiver<Mirror>,
     mut served: watch::Receiver<Option<Served>>,
-    mut registered: watch::Receiver<Registered>,
+    mut reached: watch::Receiver<Reached>,
     mut progress: watch::Receiver<Option<ProgressByPolicy>>,
 ) {
     let (mut log, mut counts_due) = (DedupedLog::default(), Instant::now());
     loop {
         let stored: Vec<StoredPolicy> = policies.borrow_and_update().objects();
-        let (serving, registration) = (served.borrow_and_update().clone(), registered.borrow_and_update().clone());
+        let (serving, reach) = (served.borrow_and_update().clone(), reached.borrow_and_update().clone());
         let counts = progress.borrow_and_update().clone();
         let (may_write_counts, mut has_unwritten) = (Instant::now() >= counts_due, false);
         for policy in &stored {
-            let ready =
-                serving.as_ref().and_then(|serving| condition(policy, serving, &registration, Timestamp::now()));
+            let ready = serving.as_ref().and_then(|serving| condition(policy, serving, &reach, Timestamp::now()));
             let Some(ready) = ready else { continue };
             let (current, wanted) = (policy.status(), status(policy, ready, counts.as_ref()));
             if wanted == current {
@@ -53,7 +52,7 @@ pub async fn run(
         tokio::select! {
             () = changed(&mut policies) => {}
             () = changed(&mut served) => {}
-            () = changed(&mut registered) => {}
+            () = changed(&mut reached) => {}
             () = changed(&mut progress) => {}
             () = sleep(COUNT_INTERVAL), if has_unwritten => {}
         }
@@ -75,15 +74,16 @@ fn status(policy: &StoredPolicy, mut ready: Condition, reports: Option<&Progress
 }
 
 /// `None` while there is nothing to say about this generation yet.
-fn condition(policy: &StoredPolicy, served: &Served, registered: &Registered, now: Timestamp) -> Option<Condition> {
+fn condition(policy: &StoredPolicy, served: &Served, reached: &Reached, now: Timestamp) -> Option<Condition> {
     let (revision, readiness) = served.policies.get(&policy.metadata.name)?;
     if *revision != Revision::of(policy) {
         return None;
     }
-    let (status, reason, message) = match (readiness, registered) {
+    let (status, reason, message) = match (readiness, reached) {
         (Readiness::Unready { reason, message }, _) => ("False", *reason, message.clone()),
-        (Readiness::Ready { .. }, Registered::Failed(cause)) => ("False", "NotRegistered", cause.clone()),
-        (Readiness::Ready { warnings }, Registered::With(matching)) if *matching == served.matching => {
+        (Readiness::Ready { .. }, Reached::NotRegistered(cause)) => ("False", crd::NOT_REGISTERED, cause.clone()),
+        (Readiness::Ready { .. }, Reached::Unreachable(cause)) => ("False", crd::UNREACHABLE, cause.clone()),
+        (Readiness::Ready { warnings }, Reached::With(matching)) if *matching == served.matching => {
             let (reason, summary) = match policy.spec["observe"] == true {
                 true => ("Observing", "observing: nothing is changed"),
                 false => ("Serving", "serving"),
@@ -136,43 +136,43 @@ mod tests {
         served(Readiness::Ready { warnings: Vec::new() })
     }
 
-    fn registered() -> Registered {
-        Registered::With(Matching::default())
+    fn reached() -> Reached {
+        Reached::With(Matching::default())
     }
 
-    fn summary(served: &Served, registered: &Registered) -> Option<String> {
-        let ready = condition(&StoredPolicy::default(), served, registered, NOW)?;
+    fn summary(served: &Served, reached: &Reached) -> Option<String> {
+        let ready = condition(&StoredPolicy::default(), served, reached, NOW)?;
         Some(format!("{} {}: {}", ready.status, ready.reason, ready.message))
     }
 
     #[test]
     fn a_ready_policy_lists_its_warnings() {
         let served = served(Readiness::Ready { warnings: vec!["a".into(), "b".into()] });
-        assert_eq!(summary(&served, &registered()).unwrap(), "True Serving: serving; warning: a; warning: b");
+        assert_eq!(summary(&served, &reached()).unwrap(), "True Serving: serving; warning: a; warning: b");
     }
 
     #[test]
-    fn a_policy_is_not_ready_before_its_rules_are_registered() {
+    fn a_policy_is_not_ready_before_its_rules_are_reached() {
         let older = Matching { rules: vec![Default::default()], ..Matching::default() };
-        assert_eq!(summary(&ready(), &Registered::With(older)), None);
+        assert_eq!(summary(&ready(), &Reached::With(older)), None);
     }
 
     #[test]
     fn a_failed_registration_makes_a_ready_policy_unready() {
-        assert_eq!(summary(&ready(), &Registered::Failed("why".into())).unwrap(), "False NotRegistered: why");
+        assert_eq!(summary(&ready(), &Reached::NotRegistered("why".into())).unwrap(), "False NotRegistered: why");
     }
 
     #[test]
     fn an_unready_policy_is_reported_without_waiting_for_the_registration() {
         let served = served(Readiness::Unready { reason: "Invalid", message: "why".into() });
-        assert_eq!(summary(&served, &Registered::Pending).unwrap(), "False Invalid: why");
+        assert_eq!(summary(&served, &Reached::Pending).unwrap(), "False Invalid: why");
     }
 
     #[test]
     fn nothing_is_said_of_a_generation_that_is_not_served_yet() {
         let mut edited = StoredPolicy::default();
         edited.metadata.generation += 1;
-        assert_eq!(condition(&edited, &ready(), &registered(), NOW), None);
+        assert_eq!(condition(&edited, &ready(), &reached(), NOW), None);
     }
 
     #[test]
@@ -180,7 +180,7 @@ mod tests {
         let time_after = |status: &str| {
             let status = json!({"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "earlier"}]});
             let policy = StoredPolicy { status, ..StoredPolicy::default() };
-            condition(&policy, &ready(), &registered(), NOW).unwrap().last_transition_time
+            condition(&policy, &ready(), &reached(), NOW).unwrap().last_transition_time
         };
         assert_eq!([time_after("True"), time_after("False")], ["earlier", "1970-01-01T00:00:00Z"]);
     }

@@ -8,7 +8,7 @@ use std::{
 use smol_str::SmolStr;
 
 use super::{
-    AssumedOptIn, KnownPolicies, World, Write, Writer,
+    AssumedOptIn, KnownPolicies, Policies, Seen, World, Write, Writer,
     harm::aversion_to,
     reason::{Obstacle, Reason, Skip},
     view::{Detail, Lookup, View},
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     object::{Keys, Kind, Map, Object, names},
     policy::{Activation, ByMap, Harm, Policy, profile},
-    record::{AddedKey, KeyRing, Opened, Subject},
+    record::{AddedKey, Entry, KeyRing, Opened, Subject},
 };
 
 /// Whether the object's namespace has opted in.
@@ -26,13 +26,16 @@ pub enum OptIn<'a> {
     /// The namespace was not read. It has these labels, and may have more.
     Assumed(Keys),
     No,
+    /// It has not opted in, and never had here. So the object's marks may be from a restore that has yet to
+    /// bring the label.
+    NotBack,
     Excluded,
     Unknown,
 }
 
 pub struct Context<'a> {
     pub view: View<'a>,
-    pub policies: &'a [Policy],
+    pub policies: &'a Policies,
     pub knows_all_policies: bool,
     pub is_policy_kind_deleted: bool,
     pub keys: &'a KeyRing,
@@ -45,13 +48,16 @@ pub struct Context<'a> {
     pub stored: Opened,
     pub(super) skips: RefCell<Vec<Skip>>,
     pub(super) reasons: RefCell<Vec<Reason>>,
+    seen: Option<&'a Seen>,
     is_large: bool,
     rehearse: bool,
     incoming: OnceCell<Option<Opened>>,
     own_keys: OnceCell<ByMap<Keys>>,
 }
 
-fn opt_in<'a>(world: &World, view: &View<'a>, namespace: &str) -> OptIn<'a> {
+fn opt_in<'a>(world: &World, view: &View<'a>, object: &Object) -> OptIn<'a> {
+    let namespace = object.namespace.as_str();
+    let was_never_in = |uid| world.seen.as_ref().is_some_and(|seen| !seen.opt_ins.contains(uid));
     let opted_in = |mut labels: Keys| {
         labels.set(names::OPT_IN_LABEL.into(), names::OPT_IN_VALUE.into());
         labels
@@ -62,6 +68,7 @@ fn opt_in<'a>(world: &World, view: &View<'a>, namespace: &str) -> OptIn<'a> {
             OptIn::Yes(Cow::Borrowed(&found.object.labels))
         }
         (Lookup::Found(found), AssumedOptIn::All) => OptIn::Yes(Cow::Owned(opted_in(found.object.labels.clone()))),
+        (Lookup::Found(found), _) if object.is_marked() && was_never_in(&found.object.uid) => OptIn::NotBack,
         (Lookup::Found(_), _) => OptIn::No,
         (_, AssumedOptIn::None) => OptIn::Unknown,
         (_, _) => OptIn::Assumed(opted_in([(names::NAMESPACE_NAME_LABEL, namespace)].into_iter().collect())),
@@ -73,7 +80,7 @@ impl<'a> Context<'a> {
         let Write { kind, object, old, writer, is_large, rehearse } = write;
         let view = View::new(&world.index, detail);
         Self {
-            opt_in: opt_in(world, &view, &object.namespace),
+            opt_in: opt_in(world, &view, object),
             stored: old.map_or(Opened::Absent, |object| world.keys.open(Subject { kind, object })),
             view,
             policies: &world.policies,
@@ -86,6 +93,7 @@ impl<'a> Context<'a> {
             writer,
             skips: RefCell::default(),
             reasons: RefCell::default(),
+            seen: world.seen.as_ref(),
             is_large,
             rehearse,
             incoming: OnceCell::new(),
@@ -117,7 +125,26 @@ impl<'a> Context<'a> {
     }
 
     pub fn policy(&self, name: &str) -> Option<&'a Policy> {
-        self.policies.iter().find(|policy| policy.name == name)
+        self.policies.named(name)
+    }
+
+    /// The policies that the entry lists, and that a restore may yet bring.
+    pub fn awaited_policies<'e>(&self, entry: &'e Entry) -> impl Iterator<Item = &'e SmolStr> + use<'a, 'e> {
+        let seen = self.seen;
+        entry.policies.iter().filter(move |name| seen.is_some_and(|seen| !seen.policies.contains(*name)))
+    }
+
+    /// No policy has ever been here, so whatever asked for a finalizer of ours has yet to be restored.
+    pub fn awaits_first_policy(&self) -> bool {
+        self.seen.is_some_and(|seen| seen.policies.is_empty())
+    }
+
+    /// For narrowing the policies to those that select the namespace. An explanation covers them all.
+    pub(super) fn namespace_labels(&self) -> Option<&Keys> {
+        match &self.opt_in {
+            OptIn::Yes(labels) if !self.is_explained() => Some(labels),
+            _ => None,
+        }
     }
 
     pub fn is_repair(&self) -> bool {
@@ -131,14 +158,18 @@ impl<'a> Context<'a> {
 
     /// A record that may be good although we cannot open it.
     pub fn has_unreadable_record(&self) -> bool {
-        self.stored == Opened::NewerFormat || (self.stored == Opened::UnknownKey && !self.keys.is_current)
+        match self.stored {
+            Opened::NewerFormat | Opened::MissingKey(_) => true,
+            Opened::UnknownKey => !self.keys.is_current,
+            Opened::Entries(_) | Opened::Absent => false,
+        }
     }
 
     /// The first thing that keeps the policy from changing this object, whoever writes it.
     pub fn obstacle(&self, policy: &Policy) -> Option<Obstacle> {
         let in_namespace = self.namespace_obstacle(policy);
         match &self.opt_in {
-            OptIn::No | OptIn::Excluded | OptIn::Unknown => in_namespace,
+            OptIn::No | OptIn::NotBack | OptIn::Excluded | OptIn::Unknown => in_namespace,
             _ if !policy.problems.is_empty() => Some(Obstacle::NotInForce),
             _ if !policy.covers(&self.kind.resource) => Some(Obstacle::KindNotCovered),
             _ if in_namespace.is_some() => in_namespace,
@@ -158,7 +189,7 @@ impl<'a> Context<'a> {
             OptIn::Yes(labels) if policy.namespace_selector.matches(labels) => None,
             OptIn::Yes(_) => Some(Obstacle::NamespaceNotSelected),
             OptIn::Assumed(labels) if policy.namespace_selector.matches(labels) => None,
-            OptIn::Assumed(_) | OptIn::Unknown => Some(Obstacle::NamespaceUnknown),
+            OptIn::Assumed(_) | OptIn::NotBack | OptIn::Unknown => Some(Obstacle::NamespaceUnknown),
             OptIn::No => Some(Obstacle::NotOptedIn),
             OptIn::Excluded => Some(Obstacle::NamespaceExcluded),
         }
@@ -188,7 +219,7 @@ impl<'a> Context<'a> {
     }
 
     /// The record that the write brings along, if it is not the stored one.
-    fn incoming(&self) -> Option<&Opened> {
+    pub(super) fn incoming(&self) -> Option<&Opened> {
         let open = || {
             let text = self.object.annotations.get(names::RECORD)?;
             let subject = Subject { kind: self.kind, object: self.object };

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     object::{Address, Object, Resource, names},
     policy::{Activation, Finalizers, Harm, Policy, Reference},
-    record::Entry,
+    record::{Entry, Opened},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -72,11 +72,14 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
         return holds;
     } else if !cx.knows_all_policies {
         holds.extend(cx.object.holders().map(|agent| keeping(agent, &HeldBy::UnreadPolicies)));
-    } else if is_live && cx.has_unreadable_record() {
+    } else if is_live && (cx.awaits_first_policy() || has_closed_record(cx, entries)) {
         holds.extend(cx.object.holders().map(|agent| keeping(agent, &HeldBy::Undecided)));
+    } else if is_live {
+        let awaiting = entries.iter().filter(|entry| cx.awaited_policies(entry).next().is_some());
+        holds.extend(awaiting.map(|entry| keeping(&entry.agent, &HeldBy::Undecided)));
     }
     let may_change = plans.iter().all(|plan| plan.key_update != KeyUpdate::NoChange);
-    for policy in cx.policies {
+    for policy in cx.policies.holding(cx.namespace_labels()) {
         let entry = || entries.iter().find(|entry| entry.lists(&policy.name));
         if policy.is_mistaken() {
             holds.extend(kept_by_mistaken(cx, policy, entry()));
@@ -102,6 +105,12 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
         holds.retain(|hold| !is_live || is_harmless(cx, hold));
     }
     holds
+}
+
+/// Whether the object will have a record that may be good, and that we cannot open.
+fn has_closed_record(cx: &Context<'_>, entries: &[Entry]) -> bool {
+    let is_brought = cx.old.is_none() && matches!(cx.incoming(), Some(Opened::MissingKey(_)));
+    entries.is_empty() && (cx.has_unreadable_record() || is_brought)
 }
 
 /// An invalid policy keeps every finalizer that may be its own. Only one that can be nothing but a copy's still
@@ -244,7 +253,8 @@ fn keep_what_is_repairs_to_release(cx: &Context<'_>, released: &mut BTreeSet<&st
         (Writer::Stamp { .. } | Writer::Subresource, _) => released.clear(),
         // A stored finalizer is repair's to release: this replica may not have seen a referrer yet.
         (Writer::User(_), Some(old)) => {
-            let letting_go: Vec<_> = cx.policies.iter().filter(|p| loses_tools_finalizer(cx, old, p)).collect();
+            let letting_go: Vec<_> =
+                cx.policies.with_tools_finalizer().filter(|p| loses_tools_finalizer(cx, old, p)).collect();
             let stored = old.holders().filter(|agent| letting_go.iter().all(|policy| policy.agent != *agent));
             stored.for_each(|agent| _ = released.remove(agent));
         }

@@ -15,7 +15,9 @@ mod keys;
 pub mod locate;
 pub mod permission;
 mod plan;
+mod policies;
 pub mod reason;
+mod seen;
 #[cfg(test)]
 mod tests;
 pub mod trust;
@@ -38,7 +40,9 @@ pub use finalizers::{HeldBy, Hold};
 pub use keys::plain_keys;
 use plan::RecordPlan;
 pub use plan::newer_origin;
+pub use policies::Policies;
 use reason::{Hindrance, Reason, Skip};
+pub use seen::Seen;
 pub use versions::newest_version;
 use view::{Detail, Read};
 pub use world::{AssumedOptIn, KnownPolicies, World};
@@ -134,9 +138,12 @@ pub fn rehearse(write: Write<'_>, world: &World, actual: &Decision) -> Option<De
 }
 
 pub fn rehearse_with(write: Write<'_>, world: &World, actual: &Decision, detail: Detail<'_>) -> Option<Decision> {
-    let observes = |policy: &Policy| policy.observe && policy.marked_resources().any(|r| *r == write.kind.resource);
-    let rehearsal =
-        world.policies.iter().any(observes).then(|| decide_with(Write { rehearse: true, ..write }, world, detail))?;
+    let observes = |policy: &Policy| policy.marked_resources().any(|r| *r == write.kind.resource);
+    let rehearsal = world
+        .policies
+        .observing()
+        .any(observes)
+        .then(|| decide_with(Write { rehearse: true, ..write }, world, detail))?;
     (rehearsal.keys != actual.keys || rehearsal.finalizers != actual.finalizers).then_some(rehearsal)
 }
 
@@ -155,10 +162,10 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
             cx.note(|| Reason::RecordKept(Hindrance::PassedThrough));
             Decision::default()
         }
-        OptIn::No | OptIn::Excluded if !cx.is_repair() => Decision::default(),
+        OptIn::No | OptIn::NotBack | OptIn::Excluded if !cx.is_repair() => Decision::default(),
         _ => wanted_metadata(&cx),
     };
-    if !cx.is_repair() && matches!(cx.opt_in, OptIn::No | OptIn::Unknown) {
+    if !cx.is_repair() && matches!(cx.opt_in, OptIn::No | OptIn::NotBack | OptIn::Unknown) {
         // The API server calls us only for opted-in namespaces, so it may know more than we do.
         cx.view.wait_for(NAMESPACES, None);
     }
@@ -169,8 +176,8 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
 
 fn wanted_metadata(cx: &Context<'_>) -> Decision {
     let (marked, plans, agent) = match plan::plan(cx) {
+        RecordPlan::TakeAsBrought => (Some((keys::with_brought_record(cx), Vec::new())), Vec::new(), None),
         RecordPlan::Keep => (None, Vec::new(), None),
-        RecordPlan::Inherit => (Some((keys::with_inherited_record(cx), Vec::new())), Vec::new(), None),
         RecordPlan::Write { entries, writing_agent } => (keys::mark(cx, &entries), entries, writing_agent),
     };
     let (keys, entries) = match marked {

@@ -39,6 +39,9 @@ pub enum Hindrance {
     Subresource,
     UnreadableRecord,
     PoliciesUnknown,
+    /// It lists a policy that has never been here.
+    PolicyNotBack,
+    OptInNotBack,
     /// The annotations are so large that not even the record fits.
     NoRoom,
     /// It carries the record of the object that it was copied from.

@@ -132,11 +132,17 @@ pub struct Origin {
     pub evidence: Option<Evidence>,
     pub markers: Digest,
     pub source: Option<Source>,
+    pub is_restored: bool,
 }
 
 impl Origin {
     pub fn of(entry: &Entry) -> Self {
-        Self { evidence: entry.evidence, markers: entry.markers, source: entry.source.clone() }
+        Self {
+            evidence: entry.evidence,
+            markers: entry.markers,
+            source: entry.source.clone(),
+            is_restored: entry.is_restored,
+        }
     }
 }
 
@@ -172,7 +178,7 @@ impl Reading<'_> {
             | SourceMatch::Remote(source) => Some(source),
             SourceMatch::External | SourceMatch::Undisclosed | SourceMatch::Unmatched(_) => None,
         };
-        Some(Origin { evidence, markers: self.digest, source })
+        Some(Origin { evidence, markers: self.digest, source, is_restored: false })
     }
 
     fn recorded(&self) -> Recorded {

@@ -2,19 +2,22 @@
 
 use smol_str::SmolStr;
 
+use super::{Policies, Seen};
 use crate::{
-    index::Index,
+    index::{Identifier, Index, NAMESPACES},
     object::{Keys, Object, names},
     policy::Policy,
     record::KeyRing,
 };
 
 pub struct World {
-    /// In name order.
-    pub policies: Vec<Policy>,
+    pub policies: Policies,
     pub known_policies: KnownPolicies,
+    /// Without it, every policy and opt-in that is missing counts as removed.
+    pub seen: Option<Seen>,
     pub index: Index,
     pub keys: KeyRing,
+    pub own_namespace: SmolStr,
     /// Namespaces that cannot opt in.
     pub excluded_namespaces: Vec<SmolStr>,
     pub assumed_opt_in: AssumedOptIn,
@@ -45,10 +48,12 @@ pub enum AssumedOptIn {
 impl World {
     pub fn new(own_namespace: &str) -> Self {
         Self {
-            policies: Vec::new(),
+            policies: Policies::default(),
+            seen: None,
             known_policies: KnownPolicies::All,
             index: Index::default(),
             keys: KeyRing::public(),
+            own_namespace: own_namespace.into(),
             excluded_namespaces: vec!["kube-system".into(), own_namespace.into()],
             assumed_opt_in: AssumedOptIn::None,
             workspace: None,
@@ -61,11 +66,36 @@ impl World {
     }
 
     /// Returns the old ones, to be dropped outside the lock.
-    pub fn set_policies(&mut self, policies: Vec<Policy>) -> Vec<Policy> {
-        if policies != self.policies {
+    pub fn set_policies(&mut self, policies: Vec<Policy>) -> Policies {
+        if *policies != *self.policies {
             self.index.note_everything();
         }
-        std::mem::replace(&mut self.policies, policies)
+        if let Some(seen) = &mut self.seen {
+            seen.policies.extend(policies.iter().map(|policy| policy.name.clone()));
+        }
+        std::mem::replace(&mut self.policies, policies.into())
+    }
+
+    /// Call it after each change to a namespace, so that no opt-in passes unseen.
+    pub fn note_opt_in(&mut self, name: &str) {
+        let namespace = self.index.table(NAMESPACES).and_then(|table| table.peek("", name));
+        if let Some(namespace) = namespace.filter(|namespace| self.has_opted_in(name, &namespace.labels)) {
+            self.seen.iter_mut().for_each(|seen| _ = seen.opt_ins.insert(namespace.uid.clone()));
+        }
+    }
+
+    /// Adds what an earlier server has seen, and forgets the namespaces that are gone.
+    pub fn recall(&mut self, earlier: Seen) {
+        let Some(seen) = &mut self.seen else { return };
+        let namespaces = self.index.table(NAMESPACES).filter(|table| table.is_watched());
+        let may_exist = |uid: &SmolStr| namespaces.is_none_or(|table| table.find_by(Identifier::Uid, uid).is_some());
+        seen.opt_ins.retain(may_exist);
+        let before = seen.len();
+        seen.policies.extend(earlier.policies);
+        seen.opt_ins.extend(earlier.opt_ins.into_iter().filter(may_exist));
+        if seen.len() > before {
+            self.index.note_everything();
+        }
     }
 
     pub fn set_known_policies(&mut self, known: KnownPolicies) {

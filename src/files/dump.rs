@@ -26,7 +26,8 @@ pub fn snapshot(
     world.policies = match policies {
         Some(documents) => files.policies(documents)?,
         None => policy::compile_stored(stored_policies(documents).iter(), &files.catalog),
-    };
+    }
+    .into();
     if world.policies.is_empty() {
         world.known_policies = KnownPolicies::Some;
     }

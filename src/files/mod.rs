@@ -180,7 +180,7 @@ impl<'a> Files<'a> {
         let policies = self.policies(policies)?;
         self.fill(&mut world, &policies);
         self.catalog.kinds.iter().for_each(|kind| world.index.open_table(kind).coverage.add(Scope::All));
-        world.policies = policies;
+        world.policies = policies.into();
         world.keys = self.keys(own_namespace)?.unwrap_or_else(KeyRing::public);
         Ok(world)
     }

@@ -1,12 +1,14 @@
 //! Our own objects in the cluster and the access that we need: what the controller maintains, and
 //! what `doctor`, `uninstall` and `rotate-key` read or remove.
 
+pub mod ca;
 pub mod keys;
 pub mod lookout;
 pub mod marked_kinds;
 pub mod rbac;
 pub mod registration;
 mod removal;
+pub mod seen;
 
 use k8s_openapi::api::coordination::v1::Lease;
 

@@ -51,13 +51,16 @@ impl Verbs {
         format!("missing RBAC rule {}", self.rule(kind))
     }
 
+    pub fn names(self) -> &'static [&'static str] {
+        match self {
+            Self::Read => &["list", "watch"],
+            Self::ReadAndPatch => &["get", "list", "watch", "patch"],
+        }
+    }
+
     /// In YAML, on one line.
     pub fn rule(self, kind: &Kind) -> String {
-        let verbs = match self {
-            Self::Read => "list, watch",
-            Self::ReadAndPatch => "get, list, watch, patch",
-        };
-        rule(kind.group(), kind.plural(), verbs)
+        rule(kind.group(), kind.plural(), &self.names().join(", "))
     }
 }
 

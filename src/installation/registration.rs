@@ -1,5 +1,7 @@
 //! The MutatingWebhookConfiguration that registers us with the API server.
 
+use std::time::Duration;
+
 use k8s_openapi::{
     api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
@@ -76,15 +78,27 @@ impl Registration {
         self.address().1
     }
 
+    pub fn timeout(&self) -> Duration {
+        Duration::from_secs(self.webhook.timeout_seconds.unwrap_or(10).unsigned_abs().into())
+    }
+
+    /// The name that the API server expects in our certificate.
+    pub fn host(&self) -> String {
+        let config = &self.webhook.client_config;
+        let of_service = config.service.as_ref().map(|service| format!("{}.{}.svc", service.name, service.namespace));
+        let of_url = || Some(config.url.as_ref()?.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).into());
+        of_service.or_else(of_url).unwrap_or_default()
+    }
+
     /// `None` for a server that is registered by URL.
     pub fn service_namespace(&self) -> Option<&str> {
         Some(&self.webhook.client_config.service.as_ref()?.namespace)
     }
 
-    /// The resources that the webhook is called for. We write one rule for each, and put its
+    /// The resources that the webhook marks. We write one rule for each, and put its
     /// subresources after it.
     pub fn resources(&self) -> impl Iterator<Item = Resource> {
-        let rules = self.webhook.rules.iter().flatten();
+        let rules = self.webhook.rules.iter().flatten().filter(|rule| rule.scope.as_deref() != Some("Cluster"));
         rules.filter_map(|rule| {
             Some(resource_name(rule.resources.as_ref()?.first()?, rule.api_groups.as_ref()?.first()?))
         })

@@ -124,7 +124,7 @@ pub fn verdicts_by_metadata(world: &World, kind: &Kind, object: &Object, detail:
     match &inquiry.cx.stored {
         _ if object.is_passed_through(kind) => Vec::new(),
         Opened::Entries(entries) => entries.iter().map(recorded).collect(),
-        Opened::UnknownKey | Opened::NewerFormat => vec![unrecorded(State::Unreadable)],
+        Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat => vec![unrecorded(State::Unreadable)],
         Opened::Absent => Vec::from_iter(inquiry.state_by_markers_alone().map(unrecorded)),
     }
 }
@@ -151,7 +151,7 @@ impl<'a> Inquiry<'a> {
             _ if cx.object.is_passed_through(cx.kind) => Vec::new(),
             Opened::Entries(entries) => entries.iter().map(|entry| self.recorded(entry)).collect(),
             Opened::Absent => self.unrecorded(),
-            Opened::UnknownKey | Opened::NewerFormat => vec![self.sealed()],
+            Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat => vec![self.sealed()],
         };
         self.note_conflict(&mut findings);
         findings

@@ -12,6 +12,8 @@ pub const API_VERSION: &str = "kube-provenance.io/v1alpha1";
 pub const KIND: &str = "ProvenancePolicy";
 pub const READY: &str = "Ready";
 pub const INVALID: &str = "Invalid";
+pub const NOT_REGISTERED: &str = "NotRegistered";
+pub const UNREACHABLE: &str = "Unreachable";
 
 pub fn kind() -> Kind {
     Kind::new(API_VERSION, KIND, "provenancepolicies", false)

@@ -121,7 +121,7 @@ impl Planner {
 
     /// `objects` are all that the namespace has of `kinds`.
     pub fn plan<'a>(&self, objects: &[(&'a Kind, &'a Object)]) -> Vec<Change<'a>> {
-        let mut world = World { policies: Vec::from_iter(self.policy.clone()), ..World::without_policies() };
+        let mut world = World { policies: Vec::from_iter(self.policy.clone()).into(), ..World::without_policies() };
         let mut retention = policy::retention(&self.policy);
         for kind in &self.kinds {
             let table = world.index.open_table(kind);

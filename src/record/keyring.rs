@@ -25,8 +25,6 @@ pub enum Error {
     NoActiveKey,
     #[error("Secret {KEY_SECRET}: key {0} has other bytes than before")]
     KeyChanged(u32),
-    #[error("key {0} is the one that seals; run rotate-key first")]
-    InUse(u32),
     #[error("the system's random number generator failed")]
     Random,
 }
@@ -129,13 +127,13 @@ impl KeyRing {
         self.merge(backup)
     }
 
-    pub fn give_up(&mut self, id: u32) -> Result<(), Error> {
-        if id == self.active.0 {
-            return Err(Error::InUse(id));
-        }
-        self.keys.remove(&id);
+    /// For a key that the ring lacks.
+    pub fn give_up(&mut self, id: u32) {
         self.lost.insert(id);
-        Ok(())
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.keys.keys().copied()
     }
 
     pub fn out_of_date(self) -> Self {
@@ -224,15 +222,11 @@ mod tests {
         let backup = made_at(1);
         let loaded = merged(&made_at(2), &backup);
         let mut stored = loaded.clone();
-        stored.give_up(1).unwrap();
+        stored.keys.remove(&1);
+        stored.give_up(1);
         stored = merged(&stored, &loaded);
         assert!(!stored.has(1) && !stored.awaits(1));
         stored.restore(&backup).unwrap();
         assert!(stored == loaded);
-    }
-
-    #[test]
-    fn the_active_key_cannot_be_given_up() {
-        assert!(matches!(made_at(1).give_up(1), Err(Error::InUse(1))));
     }
 }

@@ -1,7 +1,7 @@
 //! A record's plaintext, in each format. It is padded, since a tenant sees its length.
 //!
 //! These types are stored formats, described in docs/formats.md. Their fields and variants are encoded
-//! by position, so adding, removing or reordering one needs a new format.
+//! by position, so removing or reordering one, or adding a field, needs a new format.
 
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
@@ -56,6 +56,11 @@ pub fn encode(entries: &[Entry]) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
+/// Whether a plaintext of either format can be this long.
+pub fn has_room_for_an_entry(bytes: usize) -> bool {
+    bytes >= V2_ENTRY_ROOMS[0]
+}
+
 fn size_class(bytes: usize) -> usize {
     V2_ENTRY_ROOMS.into_iter().find(|room| bytes <= *room).unwrap_or(bytes.next_multiple_of(OVERFLOW_STEP))
 }
@@ -66,9 +71,16 @@ struct EntryV2<'a> {
     agent: &'a str,
     /// `None` for a policy that has the agent's name.
     policies: Vec<Option<&'a str>>,
-    evidence: Option<Evidence>,
+    evidence: Option<EvidenceV2>,
     markers: Digest,
     source: Option<SourceV2<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum EvidenceV2 {
+    Inferred,
+    Witnessed,
+    Restored,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,15 +107,33 @@ fn group_in(resource: &str) -> &str {
 }
 
 impl<'a> EntryV2<'a> {
-    fn of(Entry { agent, policies, evidence, markers, source, .. }: &'a Entry) -> Self {
+    fn of(Entry { agent, policies, evidence, markers, source, is_restored, .. }: &'a Entry) -> Self {
         let policies = policies.iter().map(|policy| (policy != agent).then_some(policy.as_str())).collect();
-        Self { agent, policies, evidence: *evidence, markers: *markers, source: source.as_ref().map(SourceV2::of) }
+        let evidence = evidence.map(|evidence| match evidence {
+            Evidence::Inferred if *is_restored => EvidenceV2::Restored,
+            Evidence::Inferred => EvidenceV2::Inferred,
+            Evidence::Witnessed => EvidenceV2::Witnessed,
+        });
+        Self { agent, policies, evidence, markers: *markers, source: source.as_ref().map(SourceV2::of) }
     }
 
     fn with(self, keys: Vec<AddedKey>) -> Entry {
         let Self { agent, policies, evidence, markers, source } = self;
         let policies = policies.into_iter().map(|policy| policy.unwrap_or(agent).into()).collect();
-        Entry { agent: agent.into(), policies, evidence, markers, source: source.map(SourceV2::into_source), keys }
+        let is_restored = evidence == Some(EvidenceV2::Restored);
+        let evidence = evidence.map(|evidence| match evidence {
+            EvidenceV2::Inferred | EvidenceV2::Restored => Evidence::Inferred,
+            EvidenceV2::Witnessed => Evidence::Witnessed,
+        });
+        Entry {
+            agent: agent.into(),
+            policies,
+            evidence,
+            markers,
+            source: source.map(SourceV2::into_source),
+            keys,
+            is_restored,
+        }
     }
 }
 

@@ -28,6 +28,10 @@ pub struct Entry {
     pub markers: Digest,
     pub source: Option<Source>,
     pub keys: Vec<AddedKey>,
+    /// Someone other than the agent brought the record back, and the agent has not written the copy since.
+    /// Format 1 cannot say so.
+    #[serde(skip)]
+    pub is_restored: bool,
 }
 
 impl Entry {

@@ -30,7 +30,10 @@ pub enum Opened {
     Entries(Vec<Entry>),
     /// No record, or one that we did not seal for this object.
     Absent,
-    /// It names a key, or a format, that the key ring does not list. If the ring is current, it is forged.
+    /// It has the form of a record under this key, which a backup may yet bring.
+    MissingKey(u32),
+    /// It names a key or a format that the ring does not list, and no backup would help. If the ring is
+    /// current, it is forged, or its key was given up.
     UnknownKey,
     /// A newer release has run here, and may have sealed it.
     NewerFormat,
@@ -46,6 +49,16 @@ impl Opened {
 }
 
 impl Subject<'_> {
+    /// The number of the key that its record names.
+    pub fn key_number(&self) -> Option<u32> {
+        self.object.annotations.get(names::RECORD)?.split('.').nth(1)?.parse().ok()
+    }
+
+    /// Whether its record is bound to its name, and not just to the prefix of a generated one.
+    pub fn is_sealed_by_name(&self) -> bool {
+        self.object.annotations.get(names::RECORD).is_some_and(|text| text.split('.').nth(2) == Some("n"))
+    }
+
     /// No part can contain a NUL, so the encoding is unambiguous.
     fn binding(&self, header: &str, name: &str) -> String {
         [header, self.kind.group(), &self.kind.kind, &self.object.namespace, name].join("\0")
@@ -86,7 +99,11 @@ impl KeyRing {
             "g" => &subject.object.generate_name,
             _ => return None,
         };
-        let Some(key) = self.get(id) else { return Some(Opened::UnknownKey) };
+        let Some(key) = self.get(id) else {
+            let is_whole = BASE64.decode(sealed).is_ok_and(|body| layout::has_room_for_an_entry(body.len()));
+            let awaited = id.parse().ok().filter(|id| is_whole && self.awaits(*id));
+            return Some(awaited.map_or(Opened::UnknownKey, Opened::MissingKey));
+        };
         let header = text.strip_suffix(sealed)?.strip_suffix('.')?;
         let mut body = BASE64.decode(sealed).ok()?;
         Aes256Siv::new(key.into()).decrypt_in_place([subject.binding(header, name)], &mut body).ok()?;

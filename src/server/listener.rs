@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::SocketAddr,
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
     sync::{
         Arc,
@@ -11,22 +11,27 @@ use std::{
     time::Duration,
 };
 
-use axum::Router;
+use arc_swap::ArcSwap;
+use axum::{Router, response::Response};
+use futures_util::TryFutureExt;
 use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use rustls::ServerConfig;
+use socket2::SockRef;
 use tokio::{
     io::{AsyncRead, AsyncWrite, BufReader},
-    net::{TcpListener, TcpSocket},
-    sync::Semaphore,
+    net::{TcpListener, TcpSocket, TcpStream},
     time::{sleep, timeout},
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::TaskTracker;
 use tower::ServiceExt;
 
+use super::seats::{Seat, Seats};
 use crate::shared::Latch;
 
-const MAX_CONNECTIONS: usize = 2048;
+/// On each port, and as many again for callers that have shown a secret.
+const SEATS: usize = 1024;
 /// For the handshake, and again for the first request's headers.
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than the API server's 90 s, so that it closes an idle connection and we never race it.
@@ -36,9 +41,22 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Tls {
-    pub acceptor: TlsAcceptor,
+    pub config: Arc<ArcSwap<ServerConfig>>,
     /// Called for each client that is turned away for its certificate.
     pub on_stranger: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl Tls {
+    pub fn for_any_client(config: ServerConfig) -> Self {
+        Self { config: ArcSwap::from_pointee(config).into(), on_stranger: Arc::new(|| ()) }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Callers {
+    Anyone,
+    /// The routes that we serve over TLS succeed only for a caller with a secret.
+    Checked,
 }
 
 /// A port that is bound, but refuses connections until it is opened.
@@ -48,8 +66,15 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+    /// `[::]` means every address of both families, and on a host without IPv6 those of IPv4.
+    pub fn bind(mut address: SocketAddr) -> io::Result<Self> {
+        if address.ip() == Ipv6Addr::UNSPECIFIED && TcpSocket::new_v6().is_err() {
+            address.set_ip(Ipv4Addr::UNSPECIFIED.into());
+        }
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        if address.is_ipv6() {
+            SockRef::from(&socket).set_only_v6(false)?;
+        }
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         Ok(Self { address: socket.local_addr()?, socket })
@@ -79,9 +104,9 @@ impl Listener {
 }
 
 async fn accept(listener: TcpListener, tls: Option<Tls>, router: Router, stopping: Latch) {
-    let (connections, slots) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
-    let next = async || (slots.clone().acquire_owned().await, listener.accept().await);
-    while let Some((slot, accepted)) = stopping.run_until_set(next()).await {
+    let connections = TaskTracker::new();
+    let seats = Seats::new(SEATS);
+    while let Some(accepted) = stopping.run_until_set(listener.accept()).await {
         let stream = match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
             Ok(stream) => stream,
             Err(error) => {
@@ -90,19 +115,7 @@ async fn accept(listener: TcpListener, tls: Option<Tls>, router: Router, stoppin
                 continue;
             }
         };
-        let (tls, router, stopping) = (tls.clone(), router.clone(), stopping.child());
-        connections.spawn(async move {
-            let _slot = slot;
-            let Some(tls) = tls else { return serve(stream, router, stopping).await };
-            // rustls alone reads a record of 16 KiB in five system calls.
-            let stream = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
-            match timeout(FIRST_REQUEST_TIMEOUT, tls.acceptor.accept(stream)).await {
-                Ok(Ok(stream)) => serve(stream, router, stopping).await,
-                Ok(Err(error)) if is_about_client_certificate(&error) => (tls.on_stranger)(),
-                Ok(Err(error)) => tracing::debug!(%error, "TLS handshake failed"),
-                Err(_) => tracing::debug!("TLS handshake timed out"),
-            }
-        });
+        connections.spawn(connect(stream, seats.take(), tls.clone(), router.clone(), stopping.child()));
     }
     drop(listener);
     connections.close();
@@ -111,16 +124,41 @@ async fn accept(listener: TcpListener, tls: Option<Tls>, router: Router, stoppin
     }
 }
 
+async fn connect(stream: TcpStream, seat: Seat, tls: Option<Tls>, router: Router, stopping: Latch) {
+    let Some(tls) = tls else { return serve(stream, seat, Callers::Anyone, router, stopping).await };
+    // rustls alone reads a record of 16 KiB in five system calls.
+    let stream = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
+    let handshake = timeout(FIRST_REQUEST_TIMEOUT, TlsAcceptor::from(tls.config.load_full()).accept(stream));
+    match seat.displaced.run_until_set(handshake).await {
+        Some(Ok(Ok(stream))) => serve(stream, seat, Callers::Checked, router, stopping).await,
+        Some(Ok(Err(error))) if is_about_client_certificate(&error) => (tls.on_stranger)(),
+        Some(Ok(Err(error))) => tracing::debug!(%error, "TLS handshake failed"),
+        Some(Err(_)) | None => tracing::debug!("TLS handshake did not finish in time"),
+    }
+}
+
 fn is_about_client_certificate(error: &io::Error) -> bool {
     let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
     matches!(cause, Some(rustls::Error::NoCertificatesPresented | rustls::Error::InvalidCertificate(_)))
 }
 
-async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, stopping: Latch) {
+async fn serve(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    seat: Seat,
+    callers: Callers,
+    router: Router,
+    stopping: Latch,
+) {
     let has_request = AtomicBool::new(false);
+    let is_trusted = AtomicBool::new(false);
+    let note_trust = |response: &Response| {
+        if callers == Callers::Checked && response.status().is_success() && !is_trusted.swap(true, Ordering::Relaxed) {
+            seat.trust();
+        }
+    };
     let service = service_fn(|request| {
         has_request.store(true, Ordering::Relaxed);
-        router.clone().oneshot(request)
+        router.clone().oneshot(request).inspect_ok(note_trust)
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(READ_BUFFER_BYTES);
@@ -134,8 +172,23 @@ async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, router: Router, stop
     tokio::select! {
         _ = &mut connection => return,
         () = sends_no_request => return,
-        () = stopping.wait() => connection.as_mut().graceful_shutdown(),
+        () = seat.displaced.wait() => if !is_trusted.load(Ordering::Relaxed) { return },
+        () = stopping.wait() => {}
     }
+    connection.as_mut().graceful_shutdown();
     // An error here only means that the client has disconnected.
     connection.await.ok();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The port is bound and never opened.
+    #[test]
+    fn the_unspecified_address_takes_in_ipv4_whether_or_not_the_host_has_ipv6() {
+        let listener = Listener::bind("[::]:0".parse().unwrap()).unwrap();
+        assert_eq!(listener.address.is_ipv6(), TcpSocket::new_v6().is_ok());
+        assert!(listener.address.is_ipv4() || !SockRef::from(&listener.socket).only_v6().unwrap());
+    }
 }

@@ -2,7 +2,9 @@
 
 pub mod body;
 mod listener;
+mod readers;
 pub mod routes;
+mod seats;
 mod skim;
 
 pub use listener::{Listener, Tls};

@@ -1,4 +1,4 @@
-//! `/mutate` on the TLS port; health and metrics on the plain one.
+//! `/mutate` on the webhook's port, health and the open metrics on the plain one, and all metrics on a third.
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
@@ -13,15 +13,19 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use http::{HeaderValue, StatusCode, header};
+use http::{HeaderMap, HeaderValue, StatusCode, header};
 use serde_json::json;
 use tokio::time::{timeout, timeout_at};
 
-use super::body::{Refusal, discard, read_body};
+use super::{
+    body::{Refusal, discard, read_body},
+    readers::Readers,
+};
 use crate::{
-    admission::{Request, Undecodable, Verdict, evaluate, respond},
+    admission::{Request, Undecodable, Verdict, evaluate, probe, respond},
     caller::{NO_PATH, OPEN_PATH, REFUSAL},
-    shared::Shared,
+    cluster::Api,
+    shared::{Audience, Shared},
 };
 
 /// How long a write waits for our watch to see what it refers to.
@@ -34,12 +38,34 @@ pub fn webhook(shared: Arc<Shared>) -> Router {
     paths.into_iter().fold(Router::new(), |router, path| router.route(path, post(mutate))).with_state(shared)
 }
 
-pub fn admin(shared: Arc<Shared>) -> Router {
+/// `audience` says which metrics a caller gets here, where nobody is asked who they are.
+pub fn admin(shared: Arc<Shared>, audience: Audience) -> Router {
+    let open_metrics = async move |State(shared): State<Arc<Shared>>| metrics(&shared, audience);
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readyz))
-        .route("/metrics", get(metrics))
+        .route("/metrics", get(open_metrics))
         .with_state(shared)
+}
+
+/// To be served over TLS only, since callers send a token.
+pub fn guarded_metrics(shared: Arc<Shared>, api: Api) -> Router {
+    Router::new().route("/metrics", get(all_metrics)).with_state((shared, Arc::new(Readers::new(api))))
+}
+
+async fn all_metrics(State((shared, readers)): State<(Arc<Shared>, Arc<Readers>)>, headers: HeaderMap) -> Response {
+    let token = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    let Some(token) = token.map(String::from) else { return refuse_reader(StatusCode::UNAUTHORIZED) };
+    // A caller who hangs up must not cut short the pause after their refusal.
+    match tokio::spawn(async move { readers.admit(&token).await }).await {
+        Ok(Ok(())) => metrics(&shared, Audience::Authorised),
+        Ok(Err(status)) => refuse_reader(status),
+        Err(_) => refuse_reader(StatusCode::INTERNAL_SERVER_ERROR),
+    }
+}
+
+fn refuse_reader(status: StatusCode) -> Response {
+    (status, "this takes the bearer token of someone who may get the non-resource URL /metrics\n").into_response()
 }
 
 async fn readyz(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
@@ -52,8 +78,9 @@ async fn readyz(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str)
     }
 }
 
-async fn metrics(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], shared.metrics.render())
+fn metrics(shared: &Shared, audience: Audience) -> Response {
+    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    ([(header::CONTENT_TYPE, format)], shared.metrics.render(audience)).into_response()
 }
 
 /// The API server may see the first token, or one of a new key, a moment before we do.
@@ -125,6 +152,9 @@ async fn admit(shared: &Shared, body: Body) -> Result<Vec<u8>, Refusal> {
         Err(Undecodable { uid: None, error }) => return Err(Refusal::Malformed(error.to_string())),
     };
     drop(body);
+    if let Some(answer) = probe::answer(&request) {
+        return Ok(answer);
+    }
 
     let own_user = shared.own_user.get().map(String::as_str);
     let consult = || catch_unwind(AssertUnwindSafe(|| evaluate(&request, &shared.world(), own_user))).ok();

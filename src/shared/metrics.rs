@@ -9,7 +9,10 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus_client::{
-    encoding::{EncodeLabelValue, LabelValueEncoder},
+    encoding::{
+        EncodeLabelValue, LabelValueEncoder,
+        text::{encode, encode_registry},
+    },
     metrics::{
         counter::Counter,
         family::Family,
@@ -76,8 +79,16 @@ impl Gauges {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Anyone,
+    Authorised,
+}
+
 pub struct Metrics {
     registry: Registry,
+    /// What depends on sources, or names namespaces. A tenant who changes a copy could read the rest from these.
+    guarded: Registry,
     admissions: Labelled<Counter, 2>,
     duration: Histogram,
     skips: Labelled<Counter, 1>,
@@ -93,6 +104,8 @@ pub struct Metrics {
     pub namespace_copies: Gauges<2>,
     pub namespace_held_since: Gauges<2>,
     pub certificate_expiry: Gauges,
+    pub secret_damaged: Gauges,
+    pub unreachable: Gauge,
     pub repair_missed: Counter,
     pub repair_queue: Gauge,
     pub repair_backed_off: Gauge,
@@ -107,20 +120,22 @@ fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metri
 impl Metrics {
     pub fn new() -> Self {
         let mut registry = Registry::with_prefix("kube_provenance");
+        let mut guarded = Registry::with_prefix("kube_provenance");
         let r = &mut registry;
+        let g = &mut guarded;
         let gauges = |r: &mut Registry, name, label, help| Gauges::new(r, name, [label], help);
         let buckets = Histogram::new(exponential_buckets(0.000_025, 4.0, 9));
         Self {
             admissions: add(r, "admissions", "Reviews answered", Family::default()),
             duration: add(r, "admission_duration_seconds", "From a review's last byte to its answer", buckets),
-            skips: add(r, "skips", "Things that admission left out", Family::default()),
+            skips: add(g, "skips", "Things that admission left out", Family::default()),
             refusals: add(r, "refused_requests", "Requests answered with a 4xx", Family::default()),
             repairs: add(r, "repair_writes", "Patches sent by repair", Family::default()),
             index_objects: gauges(r, "index_objects", "resource", "Objects in the index"),
             index_unreadable: gauges(r, "index_unreadable_objects", "resource", "Objects that could not be decoded"),
             index_stale_seconds: gauges(r, "index_stale_seconds", "resource", "For how long a watch has been down"),
             policy_ready: gauges(r, "policy_ready", "policy", "1 if this replica serves the policy"),
-            copies: gauges(r, "copies", "state", "Copies by state, on the leader"),
+            copies: gauges(g, "copies", "state", "Copies by state, on the leader"),
             held_objects: gauges(r, "held_objects", "agent", "Objects with an agent's finalizer, on the leader"),
             held_since: gauges(
                 r,
@@ -130,30 +145,41 @@ impl Metrics {
             ),
             // Prometheus renames a label `namespace`, since its targets have one.
             namespace_copies: Gauges::new(
-                r,
+                g,
                 "namespace_copies",
                 ["object_namespace", "state"],
                 "Copies that are not healthy",
             ),
             namespace_held_since: Gauges::new(
-                r,
+                g,
                 "namespace_held_since_timestamp_seconds",
                 ["object_namespace", "agent"],
                 "The oldest deletion that an agent holds up",
             ),
             certificate_expiry: gauges(r, "certificate_expiry_timestamp_seconds", "certificate", "End of validity"),
+            secret_damaged: gauges(r, "secret_damaged", "secret", "1 if this replica cannot load the Secret"),
+            unreachable: add(
+                r,
+                "unreachable",
+                "1 if the leader finds that the API server does not call us",
+                Gauge::default(),
+            ),
             repair_missed: add(r, "repair_missed", "Changes that only the safety net found", Counter::default()),
             repair_queue: add(r, "repair_queue", "Objects that repair has yet to patch", Gauge::default()),
             repair_backed_off: add(r, "repair_backed_off", "Objects that repair has backed off from", Gauge::default()),
             leader: add(r, "leader", "1 if this replica holds the Lease", Gauge::default()),
             registry,
+            guarded,
         }
     }
 
-    pub fn render(&self) -> String {
+    pub fn render(&self, audience: Audience) -> String {
         let mut text = String::new();
         // Writing to a string cannot fail.
-        prometheus_client::encoding::text::encode(&mut text, &self.registry).ok();
+        if audience == Audience::Authorised {
+            encode_registry(&mut text, &self.guarded).ok();
+        }
+        encode(&mut text, &self.registry).ok();
         text
     }
 

@@ -13,7 +13,7 @@ use tokio::sync::watch;
 use crate::{caller::Gate, decision::World, index::Table};
 pub use deduped_log::DedupedLog;
 pub use lifecycle::{Latch, Lifecycle};
-pub use metrics::Metrics;
+pub use metrics::{Audience, Metrics};
 
 pub struct Shared {
     world: RwLock<World>,

@@ -15,7 +15,7 @@ pub const CERTIFICATE_FILE: &str = "tls.crt";
 pub const KEY_FILE: &str = "tls.key";
 pub const CA_FILE: &str = "ca.crt";
 /// Secret volumes change by swapping a symlink, which polling sees and file events miss.
-const POLL_INTERVAL: Duration = Duration::from_secs(1);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 
 /// What to register as the CA bundle when the directory has no `ca.crt`.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,26 +1,24 @@
 //! The serving certificate, which can be swapped while connections are open.
 
 mod certificates;
+mod client_ca;
 mod directory;
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{io, path::PathBuf, sync::Arc};
 
 use arc_swap::ArcSwapOption;
 use rustls::{
     RootCertStore, ServerConfig,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
     crypto::aws_lc_rs::default_provider,
-    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    pki_types::{CertificateDer, PrivateKeyDer, UnixTime, pem::PemObject},
     server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier, danger::ClientCertVerifier},
     sign::CertifiedKey,
 };
-use tokio_rustls::TlsAcceptor;
 
 use crate::shared::Metrics;
 pub use certificates::{PemPair, expiry, life_left};
+pub use client_ca::ClientCa;
 pub use directory::{CA_FILE, CERTIFICATE_FILE, CertificateDirectory, KEY_FILE, WithoutCa};
 
 #[derive(Debug, thiserror::Error)]
@@ -46,33 +44,56 @@ impl ResolvesServerCert for ServingCertificate {
     }
 }
 
+impl PemPair {
+    /// Fails unless the key is the certificate's.
+    pub fn certified_key(&self) -> Result<CertifiedKey, Error> {
+        let chain = CertificateDer::pem_slice_iter(self.certificate.as_bytes()).collect::<Result<_, _>>();
+        let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes()).map_err(|_| Error::Key)?;
+        Ok(CertifiedKey::from_der(chain.map_err(|_| Error::Certificate)?, key, &default_provider())?)
+    }
+}
+
 impl ServingCertificate {
     /// On an error, the last good pair stays in use.
     pub fn set(&self, pair: &PemPair, metrics: &Metrics) -> Result<(), Error> {
         let expiry = certificates::expiry(pair.certificate.as_bytes()).map_err(|_| Error::Certificate)?;
-        let chain = CertificateDer::pem_slice_iter(pair.certificate.as_bytes()).collect::<Result<_, _>>();
-        let key = PrivateKeyDer::from_pem_slice(pair.key.as_bytes()).map_err(|_| Error::Key)?;
-        let certified = CertifiedKey::from_der(chain.map_err(|_| Error::Certificate)?, key, &default_provider())?;
-        self.0.store(Some(Arc::new(certified)));
+        self.0.store(Some(Arc::new(pair.certified_key()?)));
         metrics.certificate_expiry.set("serving", expiry);
         Ok(())
     }
 
-    /// With `client_ca`, a PEM file, a client must have a certificate that one of its CAs issued.
-    pub fn acceptor(self: Arc<Self>, client_ca: Option<&Path>) -> Result<TlsAcceptor, Error> {
-        let clients = client_ca.map_or_else(|| Ok(WebPkiClientVerifier::no_client_auth()), client_verifier)?;
+    /// Whether a client that trusts this PEM bundle would accept the certificate for this host.
+    pub fn is_trusted(&self, bundle: &str, host: &str) -> bool {
+        let verify = || {
+            let served = self.0.load_full()?;
+            let (leaf, intermediates) = served.cert.split_first()?;
+            let verifier =
+                WebPkiServerVerifier::builder_with_provider(roots(bundle.as_bytes()), default_provider().into());
+            verifier
+                .build()
+                .ok()?
+                .verify_server_cert(leaf, intermediates, &host.try_into().ok()?, &[], UnixTime::now())
+                .ok()
+        };
+        verify().is_some()
+    }
+
+    /// For clients with or without a certificate.
+    pub fn open_config(self: Arc<Self>) -> Result<ServerConfig, Error> {
+        self.config(WebPkiClientVerifier::no_client_auth())
+    }
+
+    fn config(self: Arc<Self>, clients: Arc<dyn ClientCertVerifier>) -> Result<ServerConfig, Error> {
         let builder = ServerConfig::builder_with_provider(default_provider().into());
         let builder = builder.with_safe_default_protocol_versions()?.with_client_cert_verifier(clients);
         let mut config = builder.with_cert_resolver(self);
         config.alpn_protocols = vec![b"http/1.1".to_vec()];
-        Ok(Arc::new(config).into())
+        Ok(config)
     }
 }
 
-fn client_verifier(path: &Path) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    let pem = std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })?;
+fn roots(pem: &[u8]) -> Arc<RootCertStore> {
     let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
-    let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), default_provider().into()).build();
-    verifier.map_err(|_| Error::ClientCa(path.into()))
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    roots.into()
 }

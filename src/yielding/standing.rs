@@ -58,7 +58,14 @@ impl Standing {
         let mut claims = claims(cx, cx.policies.iter().chain(KNOWN_COPIERS.iter()));
         // A numbered version is written once.
         claims.retain(|claim| !matches!(claim.located.locator.method, Method::VersionedName(_)));
-        let recorded: Vec<_> = cx.stored.entries().iter().filter_map(|entry| entry.source.as_ref()).collect();
+        // A restored record may be a tenant's replay, so its copy goes by its markers.
+        let recorded: Vec<_> = cx
+            .stored
+            .entries()
+            .iter()
+            .filter(|entry| !entry.is_restored)
+            .filter_map(|entry| entry.source.as_ref())
+            .collect();
         if claims.is_empty() && recorded.is_empty() {
             return None;
         }

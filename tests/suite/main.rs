@@ -19,6 +19,7 @@ mod production;
 mod prune;
 mod registration;
 mod repair;
+mod restores;
 mod rotation;
 mod wire;
 mod workloads;

@@ -114,3 +114,15 @@ fn a_deleted_registration_is_reported_and_not_created_again() {
     admin.when(&late, "unregistered", |now| ready(now)["reason"] == "NotRegistered");
     assert!(admin.find(&webhook_configuration()).is_none());
 }
+
+#[test]
+fn the_api_server_calls_a_server_that_listens_on_ipv6() {
+    let cluster = Cluster::start();
+    cluster.standard_namespaces();
+    let address =
+        std::net::TcpListener::bind("[::1]:0").expect("this test needs IPv6 on loopback").local_addr().unwrap();
+    let flags = [format!("--listen={address}"), format!("--webhook-url=https://{address}/mutate")];
+    let _server = Server::new(Some(cluster.kubeconfig("provenance")), &flags.each_ref().map(String::as_str)).started();
+    serve_secrets(&cluster);
+    assert!(is_recorded(&cluster.push_new("db", "team-a")));
+}

@@ -209,7 +209,8 @@ impl Cluster {
             "--use-service-account-credentials",
             "--kube-api-qps=200",
         ]);
-        command.arg("--controllers=namespace,garbagecollector,deployment,replicaset,statefulset,daemonset,job,cronjob,clusterrole-aggregation,pvc-protection");
+        command.arg("--controllers=namespace,garbagecollector,deployment,replicaset,statefulset,daemonset,job,cronjob,clusterrole-aggregation,pvc-protection,serviceaccount-token");
+        command.arg("--service-account-private-key-file=tls.key");
         self.controllers = Some(Process::spawn(&mut command, &self.dir().join("controllers.log")));
     }
 
@@ -424,12 +425,13 @@ impl Cluster {
         (self.calls_by("tenant").len() - before - 1, out)
     }
 
-    /// What a user has asked the API server so far, as `verb resource`.
+    /// What a user has asked the API server so far, as `verb resource`. Dry runs are left out.
     pub fn calls_by(&self, user: &str) -> Vec<String> {
         let events = self
             .audit_log()
             .into_iter()
-            .filter(|event| event["user"]["username"] == user && event["stage"] == "ResponseComplete");
+            .filter(|event| event["user"]["username"] == user && event["stage"] == "ResponseComplete")
+            .filter(|event| !event["requestURI"].as_str().unwrap().contains("dryRun=All"));
         events
             .map(|e| format!("{} {}", e["verb"].as_str().unwrap(), e["objectRef"]["resource"].as_str().unwrap_or("-")))
             .collect()

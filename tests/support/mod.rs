@@ -30,7 +30,7 @@ pub use proxy::Proxy;
 pub use recording::{Recorder, chain_of, replay, replay_part};
 pub use server::Server;
 pub use shared::SharedCluster;
-pub use stranger::{assert_strangers_are_refused, post_as_stranger, registered_path};
+pub use stranger::{assert_strangers_are_refused, post_as_stranger, post_as_stranger_to, registered_path};
 pub use tools::{conda_program, prometheus_tool, tool};
 
 pub use webhook::{MOST_CALLS, answer_json, register_webhook};

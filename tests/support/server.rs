@@ -15,6 +15,7 @@ use super::{BINARY, Cluster, Process, has_marks, isolated, loopback, until};
 pub struct Server {
     pub ip: Ipv4Addr,
     pub process: Option<Process>,
+    has_cluster: bool,
     command: Command,
     dir: TempDir,
 }
@@ -31,8 +32,16 @@ impl Server {
         command.args(["serve", &format!("--listen={ip}:18443")]).args(args);
         command.env("KUBE_PROVENANCE_ADMIN_LISTEN", format!("{ip}:18080"));
         command.envs([("KUBE_PROVENANCE_LEASE_DURATION", "4s"), ("KUBE_PROVENANCE_SHUTDOWN_DELAY", "0s")]);
-        command.envs(kubeconfig.map(|path| ("KUBECONFIG", path)));
-        Self { ip, process: None, command, dir }
+        let has_cluster = kubeconfig.is_some();
+        if let Some(path) = kubeconfig {
+            command.env("KUBECONFIG", path).env("KUBE_PROVENANCE_METRICS_LISTEN", format!("{ip}:18444"));
+        }
+        Self { ip, process: None, has_cluster, command, dir }
+    }
+
+    pub fn with_variable(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
     }
 
     pub fn standalone(args: &[&str]) -> Self {
@@ -45,9 +54,9 @@ impl Server {
     }
 
     pub fn registering(kubeconfig: PathBuf, args: &[&str]) -> Self {
-        let mut server = Self::new(Some(kubeconfig), args);
-        server.command.arg(format!("--webhook-url={}", server.url()));
-        server.started()
+        let server = Self::new(Some(kubeconfig), args);
+        let url = server.url();
+        server.with_variable("KUBE_PROVENANCE_WEBHOOK_URL", &url).started()
     }
 
     pub fn started(mut self) -> Self {
@@ -119,9 +128,21 @@ impl Server {
         }
     }
 
+    /// The metrics on the TLS port, whose certificate is not checked.
+    pub fn metrics_for(&self, token: &str) -> (u16, String) {
+        let provider = std::sync::Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls =
+            ureq::tls::TlsConfig::builder().disable_verification(true).unversioned_rustls_crypto_provider(provider);
+        let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).tls_config(tls.build());
+        let request = ureq::Agent::from(config.build()).get(format!("https://{}:18444/metrics", self.ip));
+        let mut response = request.header("Authorization", format!("Bearer {token}")).call().unwrap();
+        (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
+    }
+
     /// The sum of the series of this name whose labels contain the text.
     pub fn metric(&self, name: &str, labels: &str) -> f64 {
-        let text = self.admin("/metrics").1;
+        let is_guarded = self.has_cluster && ["copies", "skips_total"].contains(&name);
+        let (_, text) = if is_guarded { self.metrics_for("admin") } else { self.admin("/metrics") };
         let series = text.lines().filter_map(|line| line.strip_prefix("kube_provenance_")?.strip_prefix(name));
         let series = series.filter(|rest| rest.starts_with(['{', ' ']) && rest.contains(labels));
         series.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()

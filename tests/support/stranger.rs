@@ -21,13 +21,19 @@ pub fn registered_path(cluster: &Cluster) -> String {
 
 /// The whole response, which is empty if TLS failed. The review is of a push of `platform/hidden`.
 pub fn post_as_stranger(cluster: &Cluster, server: &Server, path: &str) -> String {
+    post_as_stranger_to(cluster, &server.address(), path)
+}
+
+pub fn post_as_stranger_to(cluster: &Cluster, address: &str, path: &str) -> String {
     let copy = pushed(&cluster.admin.apply("test", &pushing("platform/hidden")), "team-a");
     let user = json!({"username": "system:serviceaccount:kube-system:kubernetes-replicator"});
     let review = merged(&recording("replicator-push-create"), json!({"request": {"object": null}}));
     let body = merged(&review, json!({"request": {"object": copy, "userInfo": user}})).to_string();
 
     let ByteString(authority) = serde_json::from_value(client_config(cluster)["caBundle"].take()).unwrap();
-    let mut tls = connect_tls_to(&server.address(), "kube-provenance.kube-provenance.svc", &authority).unwrap();
+    let Ok(mut tls) = connect_tls_to(address, "kube-provenance.kube-provenance.svc", &authority) else {
+        return String::new();
+    };
     let head = format!("POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\nConnection: close", body.len());
     let mut response = Vec::new();
     write!(tls, "{head}\r\n\r\n{body}").and_then(|()| tls.read_to_end(&mut response)).ok();

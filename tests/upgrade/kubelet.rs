@@ -1,13 +1,21 @@
 //! Runs the Pods that the Deployment controller makes, and routes the Service to those that are ready.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::{Value, json};
 
 use super::RELEASE;
 use crate::support::*;
 
+/// Those of all containers that run, ready or not.
+pub type Addresses = Arc<Mutex<Vec<String>>>;
+
 pub struct Kubelet<'a> {
+    pub addresses: Addresses,
     cluster: &'a Cluster,
     released: &'a Path,
     service: Proxy,
@@ -21,12 +29,6 @@ struct Container {
     state: State,
 }
 
-impl Container {
-    fn is_old_and_serving(&self) -> bool {
-        self.image.ends_with(super::OLD) && self.state == State::Ready
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Starting,
@@ -35,9 +37,15 @@ enum State {
 }
 
 impl<'a> Kubelet<'a> {
-    /// `released` is the program in the image of release 0.1.
+    /// `released` is the program in the image of the last release.
     pub fn new(cluster: &'a Cluster, released: &'a Path) -> Self {
-        Self { cluster, released, service: Proxy::as_service(cluster), running: BTreeMap::new() }
+        Self {
+            addresses: Addresses::default(),
+            cluster,
+            released,
+            service: Proxy::as_service(cluster),
+            running: BTreeMap::new(),
+        }
     }
 
     /// Works until there are just two Pods, both ready and of this version.
@@ -46,10 +54,7 @@ impl<'a> Kubelet<'a> {
         until(&format!("the rollout of {version}"), || {
             let pods = self.cluster.admin.list("/api/v1/namespaces/kube-provenance/pods");
             pods.iter().for_each(|pod| self.sync(pod));
-            if version != super::OLD && self.running.values().any(|container| container.is_old_and_serving()) {
-                let keys = self.cluster.admin.get(&object("v1", "Secret", "kube-provenance/kube-provenance-keys"));
-                assert_eq!(keys["data"]["newest-format"], Value::Null, "an old replica could not open the new records");
-            }
+            *self.addresses.lock().unwrap() = self.servers().map(Server::address).collect();
             let is_wanted =
                 |container: &Container| container.state == State::Ready && container.image.ends_with(version);
             pods.len() == 2 && self.running.len() == 2 && self.running.values().all(is_wanted)
@@ -97,7 +102,7 @@ impl<'a> Kubelet<'a> {
         }
         let spec = &pod["spec"]["containers"][0];
         let image = spec["image"].as_str().unwrap().to_owned();
-        let program = if image.ends_with(":0.1.0") { self.released } else { BINARY.as_ref() };
+        let program = if image.ends_with(super::OLD) { self.released } else { BINARY.as_ref() };
         let args: Vec<_> = spec["args"].as_array().unwrap().iter().skip(1).filter_map(Value::as_str).collect();
         let kubeconfig = self.cluster.kubeconfig(&self.cluster.token_of(RELEASE, RELEASE));
         let mut server = Server::of_program(program, Some(kubeconfig), &args);

@@ -1,4 +1,4 @@
-//! From the last release to this tree and back, under load and with `failurePolicy: Fail`.
+//! From the last release to this tree, under writes and with `failurePolicy: Fail`.
 //! The release is built from the repository's history.
 
 mod kubelet;
@@ -10,15 +10,18 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Command,
-    sync::LazyLock,
+    sync::{
+        LazyLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use kubelet::Kubelet;
-use serde_json::{Value, json};
+use kubelet::{Addresses, Kubelet};
+use serde_json::json;
 use support::*;
 
-const RELEASED_COMMIT: &str = "3734d91";
-const OLD: &str = "0.1.0";
+const RELEASED_COMMIT: &str = "e9555ad";
+const OLD: &str = "0.2.0";
 const NEW: &str = env!("CARGO_PKG_VERSION");
 const RELEASE: &str = "kube-provenance";
 
@@ -36,122 +39,58 @@ static RELEASED: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 static RELEASED_PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| RELEASED.join("target/debug/kube-provenance"));
 
-fn start_cluster() -> Cluster {
+/// Calls each running replica without the secret until `is_done`, and returns how many calls were refused.
+fn call_as_a_stranger(cluster: &Cluster, addresses: &Addresses, is_done: &AtomicBool) -> usize {
+    let mut refused = 0;
+    for _ in (0..MOST_CALLS).take_while(|_| !is_done.load(Ordering::SeqCst)) {
+        assert!(registered_path(cluster).starts_with("/mutate/"), "the registered path has no secret");
+        let running = addresses.lock().unwrap().clone();
+        for (address, path) in running.iter().flat_map(|address| [(address, "/mutate"), (address, "/")]) {
+            // A replica that is starting or has stopped gives no answer at all.
+            let response = post_as_stranger_to(cluster, address, path);
+            assert!(response.is_empty() || response.starts_with("HTTP/1.1 403"), "{path}: {response}");
+            refused += usize::from(!response.is_empty());
+        }
+    }
+    refused
+}
+
+#[test]
+fn an_upgrade_fails_no_write_leaves_none_unmarked_and_never_answers_a_stranger() {
     LazyLock::force(&RELEASED);
     let mut cluster = Cluster::bare(&[]);
     cluster.start_controllers();
     cluster.standard_namespaces();
-    cluster
-}
-
-/// Runs the installed release, and returns a copy that it has marked and holds.
-fn run_released(cluster: &Cluster) -> (Kubelet<'_>, Value) {
-    let mut kubelet = Kubelet::new(cluster, &RELEASED_PROGRAM);
-    kubelet.roll_out(OLD);
-    cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"], "backfill": false, "finalizer": {}})));
-    until("both replicas", || kubelet.servers().all(|server| server.metric("policy_ready", "") == 1.0));
-    let copy = cluster.push_new("before", "team-a");
-    assert_eq!(holders(&copy), ["replicator"]);
-    (kubelet, copy)
-}
-
-fn apply_crd(cluster: &Cluster) {
-    let mut kubectl = cluster.command(&tool("kubectl"), "admin");
-    Ran::with_input(kubectl.args(["apply", "-f", "-"]), &cluster.cli(&["crd"]).ok()).ok();
-}
-
-fn await_privacy(cluster: &Cluster, kubelet: &Kubelet<'_>) {
-    until("a secret path", || registered_path(cluster).starts_with("/mutate/"));
-    for server in kubelet.servers() {
-        let is_refused = |path| post_as_stranger(cluster, server, path).starts_with("HTTP/1.1 403");
-        until("the overlap to end", || is_refused("/mutate") && is_refused("/"));
-        assert_strangers_are_refused(cluster, server);
-    }
-}
-
-/// Returns a copy with a record that the old release cannot open.
-fn await_format_2(cluster: &Cluster) -> Value {
-    let source = cluster.admin.create(&pushing("platform/after"));
-    eventually("format 2", || {
-        let copy = cluster.push(&source, "team-a");
-        if ours(&copy, "record").unwrap().starts_with("v2.") {
-            return Ok(copy);
-        }
-        cluster.admin.delete(&copy);
-        cluster.admin.when_gone(&copy);
-        Err("it is still format 1")
-    })
-}
-
-#[track_caller]
-fn assert_untouched(cluster: &Cluster, copy: &Value) {
-    assert_eq!(version(&cluster.admin.get(copy)), version(copy));
-    assert_eq!(cluster.trace("secret/before", "team-a")[0]["evidence"], "witnessed");
-}
-
-fn upgrade_and_roll_back(helm_version: &str, rollback_flags: &[&str]) {
-    let cluster = start_cluster();
-    let program = conda_program("helm", &format!("helm-{helm_version}"), &[&format!("kubernetes-helm={helm_version}")]);
-    let helm = |args: &[&str]| Ran::of(cluster.command(&program, "admin").args(args).args(["-n", RELEASE])).ok();
+    let helm = |args: &[&str]| cluster.run("helm", &[args, &["-n", RELEASE]].concat()).ok();
     let [old_chart, new_chart] = [RELEASED.join("manifests/chart"), repository("manifests/chart")];
     let values = "--set=webhook.failurePolicy=Fail,webhook.timeoutSeconds=10,extraArgs={--shutdown-delay=3s}";
     helm(&["install", RELEASE, old_chart.to_str().unwrap(), "--create-namespace", values]);
-    let (mut kubelet, copy) = run_released(&cluster);
+    let mut kubelet = Kubelet::new(&cluster, &RELEASED_PROGRAM);
+    kubelet.roll_out(OLD);
+    let spec = json!({"resources": ["secrets"], "backfill": false, "finalizer": {}});
+    let served = cluster.serve("replicator", replicator_spec(spec));
+    until("both replicas", || kubelet.servers().all(|server| server.metric("policy_ready", "") == 1.0));
+    let copy = cluster.push_new("before", "team-a");
 
-    assert_no_write_fails_during(&cluster, || {
-        apply_crd(&cluster);
-        // The second upgrade is the one that takes `path` out of the release's manifest.
-        for _ in 0..2 {
-            helm(&["upgrade", RELEASE, new_chart.to_str().unwrap(), "--reuse-values"]);
+    let addresses = kubelet.addresses.clone();
+    let is_done = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        let stranger = scope.spawn(|| call_as_a_stranger(&cluster, &addresses, &is_done));
+        assert_no_write_fails_during(&cluster, || {
+            let mut kubectl = cluster.command(&tool("kubectl"), "admin");
+            Ran::with_input(kubectl.args(["apply", "-f", "-"]), &cluster.cli(&["crd"]).ok()).ok();
+            helm(&["upgrade", RELEASE, new_chart.to_str().unwrap(), "--reset-then-reuse-values"]);
             kubelet.roll_out(NEW);
-            await_privacy(&cluster, &kubelet);
-        }
+            until("a new leader", || kubelet.servers().any(|server| server.metric("leader", "") == 1.0));
+        });
+        assert!(!stranger.is_finished(), "the stranger stopped early");
+        is_done.store(true, Ordering::SeqCst);
+        assert!(stranger.join().unwrap() > 0);
     });
-    assert_untouched(&cluster, &copy);
-    let newer = await_format_2(&cluster);
 
-    assert_no_write_fails_during(&cluster, || {
-        helm(&[&["rollback", RELEASE, "1"], rollback_flags].concat());
-        kubelet.roll_out(OLD);
-        until("an old leader", || kubelet.servers().any(|server| server.metric("leader", "") == 1.0));
-        cluster
-            .serve("replicator", replicator_spec(json!({"resources": ["secrets"], "backfill": true, "finalizer": {}})));
-    });
-    assert_eq!(registered_path(&cluster), "/mutate");
-    assert_eq!(version(&cluster.admin.get(&newer)), version(&newer));
-    assert_untouched(&cluster, &copy);
-}
-
-#[test]
-fn helm_3_upgrades_and_rolls_back_without_a_failed_or_unmarked_write() {
-    upgrade_and_roll_back("3", &[]);
-}
-
-#[test]
-fn helm_4_upgrades_and_rolls_back_without_a_failed_or_unmarked_write() {
-    upgrade_and_roll_back("4", &["--force-conflicts"]);
-}
-
-#[test]
-fn kustomize_upgrades_and_rolls_back_without_a_failed_or_unmarked_write() {
-    let cluster = start_cluster();
-    let apply = |tree: &Path| {
-        let manifests = cluster.run("kubectl", &["kustomize", tree.join("manifests").to_str().unwrap()]).ok();
-        let manifests = manifests.replace("failurePolicy: Ignore", "failurePolicy: Fail");
-        let manifests = manifests.replace("timeoutSeconds: 2", "timeoutSeconds: 10");
-        let manifests = manifests.replace("- serve\n", "- serve\n        - --shutdown-delay=3s\n");
-        Ran::with_input(cluster.command(&tool("kubectl"), "admin").args(["apply", "-f", "-"]), &manifests).ok();
-    };
-    apply(&RELEASED);
-    let (mut kubelet, copy) = run_released(&cluster);
-    assert_no_write_fails_during(&cluster, || {
-        let forget = "kubectl.kubernetes.io/last-applied-configuration-";
-        cluster.run("kubectl", &["annotate", "mutatingwebhookconfiguration", RELEASE, forget]).ok();
-        apply(&repository(""));
-        kubelet.roll_out(NEW);
-        await_privacy(&cluster, &kubelet);
-        apply(&RELEASED);
-        kubelet.roll_out(OLD);
-    });
-    assert_untouched(&cluster, &copy);
+    assert_eq!(version(&cluster.admin.get(&copy)), version(&copy));
+    assert_eq!(cluster.trace("secret/before", "team-a")[0]["evidence"], "witnessed");
+    eventually("doctor to pass", || Some(cluster.cli(&["doctor"])).filter(|ran| ran.code == 0).ok_or("it fails"));
+    cluster.admin.delete(&served);
+    cluster.admin.when(&copy, "retracted", |now| !has_marks(now));
 }

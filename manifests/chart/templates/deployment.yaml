@@ -1,4 +1,6 @@
 {{- $ports := .Values.ports -}}
+{{- /* Managed control planes may call Pods on 10250. On a node, that port is the kubelet's. */ -}}
+{{- $webhookPort := $ports.webhook | default (ternary 8443 10250 .Values.hostNetwork) | int -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -45,7 +47,6 @@ spec:
           {{- include "kube-provenance.container" . | nindent 10 }}
           args:
             - serve
-            - --namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             - --repair-rate={{ .Values.repairRate | int }}
@@ -62,17 +63,23 @@ spec:
             - {{ . | quote }}
             {{- end }}
           env:
+            - name: KUBE_PROVENANCE_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
             - name: KUBE_PROVENANCE_LISTEN
-              value: 0.0.0.0:{{ $ports.webhook | int }}
-            {{- if ne ($ports.admin | int) 8080 }}
+              value: "[::]:{{ $webhookPort }}"
             - name: KUBE_PROVENANCE_ADMIN_LISTEN
-              value: 0.0.0.0:{{ $ports.admin | int }}
-            {{- end }}
+              value: "[::]:{{ $ports.admin | int }}"
+            - name: KUBE_PROVENANCE_METRICS_LISTEN
+              value: "[::]:{{ $ports.metrics | int }}"
           ports:
             - name: webhook
-              containerPort: {{ $ports.webhook | int }}
+              containerPort: {{ $webhookPort }}
             - name: admin
               containerPort: {{ $ports.admin | int }}
+            - name: metrics
+              containerPort: {{ $ports.metrics | int }}
           readinessProbe:
             httpGet:
               path: /readyz

@@ -1,20 +1,3 @@
-{{- if .Values.serviceMonitor.enabled }}
----
-apiVersion: monitoring.coreos.com/v1
-kind: ServiceMonitor
-metadata:
-  {{- include "kube-provenance.metadata" . | nindent 2 }}
-    {{- with .Values.serviceMonitor.labels }}
-    {{- toYaml . | nindent 4 }}
-    {{- end }}
-spec:
-  selector:
-    matchLabels:
-      app.kubernetes.io/name: kube-provenance
-  endpoints:
-    - port: admin
-      interval: {{ .Values.serviceMonitor.interval | quote }}
-{{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
@@ -40,6 +23,20 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: The webhook's certificate or CA expires within a week.
+        - alert: KubeProvenanceSecretDamaged
+          expr: max by (secret) (kube_provenance_secret_damaged) > 0
+          for: 1m
+          labels: {severity: critical}
+          annotations:
+            summary: One of our Secrets cannot be loaded, so no replica can start.
+            description: kubectl provenance doctor
+        - alert: KubeProvenanceUnreachable
+          expr: max(kube_provenance_unreachable) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: The API server does not call the webhook, so nothing is marked.
+            description: kubectl get provenancepolicies -o wide
         - alert: KubeProvenanceIndexStale
           expr: max by (resource) (kube_provenance_index_stale_seconds) > 300
           labels: {severity: warning}

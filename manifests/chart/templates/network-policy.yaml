@@ -1,4 +1,9 @@
 {{- if .Values.networkPolicy.enabled -}}
+{{- if not .Values.networkPolicy.webhookFrom -}}
+{{- fail "networkPolicy.webhookFrom is empty, so the NetworkPolicy would protect nothing; list the API server's peers, as docs/managed-clusters.md says" -}}
+{{- else if .Values.hostNetwork -}}
+{{- fail "a NetworkPolicy does not apply to Pods with hostNetwork, so it would protect nothing; turn networkPolicy.enabled off" -}}
+{{- end -}}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -9,7 +14,7 @@ spec:
       {{- include "kube-provenance.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    {{- range $port, $peers := dict "webhook" .Values.networkPolicy.webhookFrom "admin" .Values.networkPolicy.metricsFrom }}
+    {{- range $port, $peers := dict "webhook" .Values.networkPolicy.webhookFrom "admin" .Values.networkPolicy.metricsFrom "metrics" .Values.networkPolicy.metricsFrom }}
     - ports:
         - port: {{ $port }}
       {{- with $peers }}

@@ -27,6 +27,13 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [list]
+  # To check who asks for the metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -104,7 +111,7 @@ rules:
     verbs: [list, watch, update]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [kube-provenance-kinds]
+    resourceNames: [kube-provenance-kinds, kube-provenance-seen]
     verbs: [list, watch, patch]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

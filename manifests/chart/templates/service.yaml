@@ -12,3 +12,6 @@ spec:
     - name: admin
       port: 8080
       targetPort: admin
+    - name: metrics
+      port: 8444
+      targetPort: metrics

@@ -28,7 +28,7 @@ rules:
     verbs: [get, delete]
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [kube-provenance-kinds]
+    resourceNames: [kube-provenance-kinds, kube-provenance-seen]
     verbs: [delete]
   # Without that ConfigMap, only a look at every kind shows that nothing of ours is left.
   - apiGroups: ["*"]

@@ -29,4 +29,4 @@ webhooks:
           values: [enabled]
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system, {{ .Release.Namespace | quote }}]
+          values: [kube-system]

@@ -1,9 +1,12 @@
 //! `doctor`: each link of the path from a write to a patch, and how to mend it.
 
 mod agents;
+mod rbac;
+mod records;
+mod secrets;
 mod stranger;
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::process::ExitCode;
 
 use console::style;
 use k8s_openapi::jiff::Timestamp;
@@ -11,21 +14,17 @@ use serde_json::json;
 
 use super::{
     ATTENTION,
-    connect::{Globals, read_keys},
+    connect::Globals,
     running, survey,
     terminal::{self, count},
 };
 use crate::{
-    caller::{NO_PATH, OPEN_PATH},
+    caller::is_secret_path,
     cluster::{Api, Error, Query, collection, found, item},
     decision::World,
     decode,
-    installation::{
-        self,
-        rbac::{self, Verbs},
-        registration::Registration,
-    },
-    object::{Catalog, Kind, Resource, names},
+    installation::{self, registration::Registration},
+    object::{Catalog, Kind, names},
     policy::{
         self, Policy,
         crd::{self, StoredPolicy},
@@ -51,7 +50,7 @@ fn fail(problem: impl Into<String>, remedy: impl Into<String>) -> Check {
     Ok(Finding::Fail(problem.into(), remedy.into()))
 }
 
-/// For a check that can only warn, and so should not fail for someone who may not make it.
+/// For a check that should not fail just because the caller may not make it.
 fn advisory(check: Check) -> Check {
     check.or_else(|error| Ok(Finding::Warn(format!("cannot check: {error}"), AS_ADMINISTRATOR.into())))
 }
@@ -73,7 +72,9 @@ pub async fn run(globals: &Globals) -> anyhow::Result<ExitCode> {
         ("registration", doctor.registration().await),
         ("certificate", doctor.certificate().await),
         ("strangers", doctor.strangers().await),
-        ("sealing key", doctor.key().await),
+        ("CA Secret", advisory(doctor.ca().await)),
+        ("sealing key", advisory(doctor.key().await)),
+        ("records", advisory(doctor.records().await)),
         ("RBAC", doctor.rbac().await),
         ("policies", doctor.policies().await),
         ("namespaces", doctor.namespaces().await),
@@ -107,6 +108,16 @@ pub async fn run(globals: &Globals) -> anyhow::Result<ExitCode> {
     }
     terminal::print(&terminal::table(&rows))?;
     Ok(if has_failed { ATTENTION.into() } else { ExitCode::SUCCESS })
+}
+
+fn remedy_for_unready(policy: &str, reason: &str) -> String {
+    match reason {
+        "MissingPermission" | "NotInSync" => "grant what the check of RBAC names".into(),
+        "MissingResource" => format!("install that kind's CRD, or kubectl edit provenancepolicy {policy}"),
+        crd::NOT_REGISTERED => INSTALL.into(),
+        crd::UNREACHABLE => "let the API server reach the webhook, as docs/managed-clusters.md says".into(),
+        _ => format!("correct the named field with kubectl edit provenancepolicy {policy}"),
+    }
 }
 
 impl Doctor {
@@ -165,7 +176,10 @@ impl Doctor {
         };
         let resources: Vec<_> = registration.resources().filter(|name| self.catalog.get(name).is_some()).collect();
         if resources.is_empty() {
-            fail("it has no rules", "the server writes them once a policy is ready; mend the other checks")
+            fail(
+                "it has no rules",
+                "the server writes them for a valid policy; see the checks of RBAC and the policies",
+            )
         } else if registration.webhook.failure_policy.as_deref() == Some("Fail") {
             let problem = "failurePolicy is Fail, so an outage of ours stops the copiers";
             Ok(Finding::Warn(problem.into(), "set it to Ignore".into()))
@@ -196,36 +210,21 @@ impl Doctor {
         let Some(registration) = Registration::get(&self.api).await? else {
             return fail("there is no registration", INSTALL);
         };
-        let remedy = format!(
-            "take the path out of your manifests and finish the upgrade, as docs/install.md says; see {}",
-            self.logs
-        );
-        let has_secret_path = ![OPEN_PATH, NO_PATH].contains(&registration.address().1);
-        Ok(match (stranger::call(&self.api, &registration).await, has_secret_path) {
-            (Reception::Refused, _) if registration.address().1 != NO_PATH => {
-                Finding::Pass("a call that does not come from the API server is refused".into())
-            }
-            (Reception::Answered, true) => Finding::Fail(
+        if !is_secret_path(registration.path()) {
+            return fail(
+                "the registered path has no secret, so the API server is refused too",
+                format!("the leader adds one; take the path out of your manifests, and see {}", self.logs),
+            );
+        }
+        Ok(match stranger::call(&self.api, &registration).await {
+            Reception::Refused => Finding::Pass("a call that does not come from the API server is refused".into()),
+            Reception::Answered => Finding::Fail(
                 "a call without the secret path was answered".into(),
-                "that is allowed for ten seconds after the path has changed; try again".into(),
+                "only --standalone and release 0.1 do that; stop the replica that runs either".into(),
             ),
-            (Reception::NotReached(cause), true) => Finding::Warn(
+            Reception::NotReached(cause) => Finding::Warn(
                 format!("the registered path is secret, but a call without it could not be tried: {cause}"),
                 "it takes the right to create services/proxy, and a route from the API server to the Pods".into(),
-            ),
-            _ => Finding::Fail(
-                "the registered path has no secret, so anyone who reaches the port learns sources".into(),
-                remedy,
-            ),
-        })
-    }
-
-    async fn key(&self) -> Check {
-        Ok(match read_keys(&self.api, &self.home).await {
-            Ok(_) => Finding::Pass("you can open records".into()),
-            Err(error) => Finding::Warn(
-                format!("{error:#}"),
-                "the server makes it at start-up; trace and audit need the right to get it".into(),
             ),
         })
     }
@@ -235,66 +234,26 @@ impl Doctor {
         Ok(values.iter().filter_map(|value| decode::from_value(value).ok()).collect())
     }
 
-    /// Also asks the API server directly: a server that lacks RBAC may be unable to write that in a status.
-    async fn rbac(&self) -> Check {
-        let stored = self.stored_policies().await?;
-        let remedy = "add the rule to a ClusterRole labelled kube-provenance.io/aggregate=true, or to the chart's rbac.extraRules";
-        let mut conditions = stored.iter().filter_map(|policy| policy.status().ready().cloned());
-        if let Some(ready) = conditions.find(|ready| ready.reason == "MissingPermission") {
-            return fail(ready.message, remedy);
-        }
-        let account = item(&Kind::guessed("v1", "ServiceAccount", true), &self.home, names::PRODUCT);
-        if found(self.api.get_metadata(&account).await)?.is_none() {
-            return Ok(Finding::Pass("no policy reports a missing rule".into()));
-        }
-        let mut left_out = BTreeSet::new();
-        for (resource, verb, is_optional) in self.required_verbs(&stored) {
-            let Some(kind) = self.catalog.get(&resource) else { continue };
-            if self.api.account_may((&self.home, names::PRODUCT), verb, (kind.group(), kind.plural())).await? {
-                continue;
-            }
-            if !is_optional {
-                return fail(
-                    format!("ServiceAccount {}/{} may not {verb} {resource}", self.home, names::PRODUCT),
-                    remedy,
-                );
-            }
-            left_out.insert(kind.plural());
-        }
-        Ok(match Vec::from_iter(left_out).join(", ").as_str() {
-            "" => Finding::Pass("the ServiceAccount has what the policies need".into()),
-            kinds => Finding::Warn(
-                format!("the server may not use {kinds}, so those copies are not marked"),
-                "apply the ClusterRoles that `init` prints, or list only the kinds that you want in spec.resources"
-                    .into(),
-            ),
-        })
-    }
-
-    /// Each with whether its policy works for other kinds without it.
-    fn required_verbs(&self, stored: &[StoredPolicy]) -> BTreeSet<(Resource, &'static str, bool)> {
-        let mut verbs = BTreeSet::from([Kind::namespace(), crd::kind()].map(|kind| (kind.resource, "watch", false)));
-        for required in stored.iter().flat_map(|stored| rbac::requirements(&self.compiled(stored))) {
-            if required.verbs == Verbs::ReadAndPatch {
-                verbs.insert((required.resource.clone(), "patch", required.is_optional()));
-            }
-            verbs.insert((required.resource.clone(), "watch", required.is_optional()));
-        }
-        verbs
-    }
-
     fn compiled(&self, stored: &StoredPolicy) -> Policy {
         policy::compile(&stored.metadata.name, &stored.spec, &self.catalog)
     }
 
     async fn policies(&self) -> Check {
         let stored = self.stored_policies().await?;
-        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
+        let mut problems = Vec::new();
+        let mut remedies = Vec::new();
+        let mut warnings = Vec::new();
         for policy in &stored {
             let name = &policy.metadata.name;
             match policy.status().ready().filter(|ready| ready.observed_generation == policy.metadata.generation) {
-                None => problems.push(format!("{name}: no server has reported on it")),
-                Some(ready) if ready.status != "True" => problems.push(format!("{name}: {}", ready.message)),
+                None => {
+                    problems.push(format!("{name}: no server has reported on it"));
+                    remedies.push(format!("see the checks of the server and RBAC, and {}", self.logs));
+                }
+                Some(ready) if ready.status != "True" => {
+                    problems.push(format!("{name}: {}", ready.message));
+                    remedies.push(remedy_for_unready(name, &ready.reason));
+                }
                 Some(ready) if ready.message.contains("warning") => warnings.push(name.as_str()),
                 Some(_) => {}
             }
@@ -302,7 +261,8 @@ impl Doctor {
         Ok(if stored.is_empty() {
             Finding::Fail("there are none".into(), "kubectl provenance init | kubectl apply -f -".into())
         } else if !problems.is_empty() {
-            Finding::Fail(problems.join("; "), "correct the named field with kubectl edit provenancepolicy NAME".into())
+            remedies.dedup();
+            Finding::Fail(problems.join("; "), remedies.join("; "))
         } else if !warnings.is_empty() {
             Finding::Warn(
                 format!("ready, with warnings: {}", warnings.join(", ")),

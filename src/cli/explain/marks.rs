@@ -57,7 +57,7 @@ pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decisi
                     "it came with the copy, and opens only on the object that it was sealed for",
                 ),
                 Opened::Absent => Reason::new("Unverified", "no record backs it, and repair leaves this object alone"),
-                Opened::UnknownKey | Opened::NewerFormat => {
+                Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat => {
                     Reason::new("RecordSealed", "only the record could tell, and it cannot be opened here")
                 }
             };

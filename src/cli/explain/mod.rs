@@ -93,6 +93,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
 
 async fn explain(fleet: &mut Fleet, kind: &Kind, address: &Address) -> anyhow::Result<Explanation> {
     let survey = &mut fleet.home;
+    survey.recall_what_the_server_has_seen().await;
     let unready = readiness::suspend_unready(survey, &kind.resource);
     if survey.has_observers() {
         survey.decision(address, |write| Write { rehearse: true, ..write }).await?;
@@ -153,7 +154,7 @@ fn general_reasons(survey: &Survey, circumstances: &Circumstances<'_>, links: &[
             "OptInAssumed",
             format!("namespace {namespace} is not in the dump, and is taken to have opted in"),
         )),
-        OptIn::No => policies::about_namespace(&Obstacle::NotOptedIn, namespace),
+        OptIn::No | OptIn::NotBack => policies::about_namespace(&Obstacle::NotOptedIn, namespace),
         OptIn::Excluded => policies::about_namespace(&Obstacle::NamespaceExcluded, namespace),
         OptIn::Unknown => policies::about_namespace(&Obstacle::NamespaceUnknown, namespace),
     });

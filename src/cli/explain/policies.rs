@@ -204,6 +204,15 @@ pub fn about_hindrance(hindrance: Hindrance) -> Reason {
         Hindrance::Subresource => Reason::new("Subresource", "a write through a subresource is never a copy"),
         Hindrance::UnreadableRecord => Reason::from(&Cause::RecordSealed),
         Hindrance::PoliciesUnknown => Reason::new("PoliciesNotRead", "the policies could not be read"),
+        Hindrance::PolicyNotBack => Reason::new(
+            "PolicyNotBack",
+            "its record lists a policy that this installation has never seen, so its marks wait for a restore",
+        )
+        .mended_by("kubectl provenance doctor"),
+        Hindrance::OptInNotBack => {
+            Reason::new("OptInNotBack", "its namespace has never opted in here, so its marks wait for a restore")
+                .mended_by("kubectl provenance doctor")
+        }
         Hindrance::Harm(aversion) => Reason::from(&Cause::MarksLeftOff(aversion)),
         Hindrance::NoRoom => {
             Reason::new("NoRoom", "its annotations are too near the limit of 256 KiB for a record to fit")

@@ -22,9 +22,7 @@ pub fn suspend_unready(survey: &mut Survey, resource: &str) -> BTreeMap<SmolStr,
     let unready: BTreeMap<SmolStr, _> = reported
         .filter_map(|policy| Some((policy.metadata.name.as_str().into(), why_unready(&policy, resource)?)))
         .collect();
-    for policy in survey.snapshot.world.policies.iter_mut().filter(|policy| unready.contains_key(&policy.name)) {
-        policy.activations.clear();
-    }
+    unready.keys().for_each(|name| survey.snapshot.world.policies.suspend(name));
     unready
 }
 

@@ -28,6 +28,7 @@ use crate::{
     decision::{KnownPolicies, World, view::Read},
     files::{self, Document, Files},
     index::{Retention, Scope},
+    installation::seen,
     judge::{Contents, Snapshot},
     object::{Address, Envelope, Kind, Object, Resource, names},
     policy::{self, Policy, crd},
@@ -110,7 +111,7 @@ impl Survey {
         let mut catalog = api.discover().await?;
         let (mut world, mut stored) = (World::new(home), Vec::new());
         match stated {
-            Some(documents) => world.policies = Files::without_objects(catalog.clone()).policies(documents)?,
+            Some(documents) => world.policies = Files::without_objects(catalog.clone()).policies(documents)?.into(),
             None => {
                 match api.list_values(Query::new(&crd::kind(), "")).await {
                     Err(error) if error.is(403) => world.known_policies = KnownPolicies::Some,
@@ -120,7 +121,7 @@ impl Survey {
                 if stored.iter().any(|policy| policy::lacks_referrer_kind(&policy["spec"], &catalog)) {
                     catalog.unserved = api.find_unserved(&catalog).await;
                 }
-                world.policies = policy::compile_stored(stored.iter(), &catalog);
+                world.policies = policy::compile_stored(stored.iter(), &catalog).into();
             }
         }
         let keyless = read_keys(&api, home).await.map(|(_, ring)| world.keys = ring).err();
@@ -175,6 +176,17 @@ impl Survey {
 
     pub fn is_dump(&self) -> bool {
         matches!(self.origin, Origin::Dump(_))
+    }
+
+    /// So that a decision tells a removal from an unfinished restore as the server does.
+    pub async fn recall_what_the_server_has_seen(&mut self) {
+        let Origin::Cluster(api) = &self.origin else { return };
+        let world = &mut self.snapshot.world;
+        world.seen = seen::read(api, &world.own_namespace).await.ok().flatten();
+        let present = world.policies.iter().map(|policy| policy.name.clone());
+        if let Some(seen) = &mut world.seen {
+            seen.policies.extend(present);
+        }
     }
 
     pub fn world(&self) -> &World {

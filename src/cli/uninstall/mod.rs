@@ -24,7 +24,7 @@ use crate::{
     cluster::{Api, Error, Query},
     decision::World,
     decode::text,
-    installation::{keys, lookout::Lookout, marked_kinds},
+    installation::{keys, lookout::Lookout, marked_kinds, seen},
     object::{Kind, Object, Resource, names},
     policy,
     record::{KEY_SECRET, KeyRing, Opened},
@@ -104,7 +104,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
         reach,
         records,
         lookout: Lookout::new(args.patience.copier_patience),
-        world: World { policies, keys, ..World::without_policies() },
+        world: World { policies: policies.into(), keys, ..World::without_policies() },
         attempts: BTreeMap::new(),
     };
     let remains = clean(&mut cleaner, &search, remains, Instant::now() + args.timeout).await?;
@@ -113,6 +113,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     if failures.is_empty() {
         if search.reach == Reach::Everything {
             marked_kinds::delete(&api, &home).await?;
+            seen::delete(&api, &home).await?;
         }
         terminal::print(if has_work { "Done.\n" } else { "" })?;
     }

@@ -10,14 +10,14 @@ use tokio::{sync::watch, time::timeout};
 use super::{Context, RETRY_DELAY, changed, publish};
 use crate::{
     cluster::{Mirror, Query, named, unless_conflict},
-    installation::registration::Registration,
+    installation::{
+        ca::{CA_SECRET, CaSet},
+        registration::Registration,
+    },
     object::Kind,
     shared::DedupedLog,
     tls::{self, PemPair, ServingCertificate, life_left},
 };
-use rotation::CaSet;
-
-const CA_SECRET: &str = "kube-provenance-ca";
 
 struct Reconciler<'a> {
     cx: &'a Context,
@@ -67,7 +67,7 @@ impl Reconciler<'_> {
 
     async fn load_and_rotate(&mut self, mut secret: Secret, registered_bundle: Option<String>) -> anyhow::Result<()> {
         let Context { api, options, .. } = self.cx;
-        let cas = CaSet::from_data(&secret.data.take().unwrap_or_default())?;
+        let cas = self.cx.check_secret(CA_SECRET, CaSet::from_data(&secret.data.take().unwrap_or_default()))?;
         self.renew_leaf(&cas.current)?;
         if self.loaded.as_ref() != Some(&cas) {
             (self.loaded, self.registered_since) = (Some(cas.clone()), None);

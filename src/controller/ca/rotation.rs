@@ -1,29 +1,17 @@
-//! The contents of the CA Secret, and the steps that replace the CA without a failed handshake.
+//! The steps that replace the CA without a failed handshake.
 //!
 //! Each step is one write that is conditional on the resourceVersion, so any replica may take it.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context;
-use k8s_openapi::ByteString;
 
-use super::CA_SECRET;
-use crate::tls::PemPair;
+use crate::{installation::ca::CaSet, tls::PemPair};
 
 /// For every API server to pick up a new bundle.
 const TRUST_DELAY: Duration = Duration::from_secs(10);
 /// For every replica to pick up a new CA.
 const OVERLAP: Duration = Duration::from_secs(600);
-
-#[derive(Clone, PartialEq)]
-pub struct CaSet {
-    /// Signs the serving certificates.
-    pub current: PemPair,
-    /// Trusted already, and not yet signing.
-    next: Option<PemPair>,
-    /// Still trusted, and no longer signing.
-    previous: Option<String>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum RotationStep {
@@ -42,31 +30,6 @@ impl CaSet {
             Some(in_use) => Self { next: Some(new_ca), ..in_use },
             None => Self { current: new_ca, next: None, previous: None },
         }
-    }
-
-    pub fn from_data(data: &BTreeMap<String, ByteString>) -> anyhow::Result<Self> {
-        let text = |field: &str| String::from_utf8(data.get(field)?.0.clone()).ok();
-        let pair = |certificate, key| Some(PemPair { certificate: text(certificate)?, key: text(key)? });
-        let current = pair("ca.crt", "ca.key")
-            .with_context(|| format!("Secret {CA_SECRET} lacks ca.crt or ca.key; delete it for a new CA"))?;
-        Ok(Self { current, next: pair("next.crt", "next.key"), previous: text("previous.crt") })
-    }
-
-    pub fn to_data(&self) -> BTreeMap<String, ByteString> {
-        let mut fields = vec![("ca.crt", &self.current.certificate), ("ca.key", &self.current.key)];
-        if let Some(next) = &self.next {
-            fields.extend([("next.crt", &next.certificate), ("next.key", &next.key)]);
-        }
-        if let Some(previous) = &self.previous {
-            fields.push(("previous.crt", previous));
-        }
-        fields.into_iter().map(|(field, pem)| (field.into(), ByteString(pem.clone().into_bytes()))).collect()
-    }
-
-    /// Every certificate that the API server should trust, in PEM.
-    pub fn bundle(&self) -> String {
-        let next = self.next.iter().map(|next| &next.certificate);
-        [&self.current.certificate].into_iter().chain(next).chain(&self.previous).map(String::as_str).collect()
     }
 
     /// `life_left` is the share of its life that the current CA has left, and `registered_for` is how
@@ -154,7 +117,9 @@ mod tests {
 
     #[test]
     fn every_stage_survives_the_secret() {
-        for cas in [steady(), staged(), promoted()] {
+        let mut cas = CaSet::for_new_secret(None, PemPair::new_ca(YEAR).unwrap());
+        for step in [Stage, Promote, DropPrevious] {
+            cas = cas.after(step, YEAR).unwrap();
             assert!(CaSet::from_data(&cas.to_data()).unwrap() == cas);
         }
     }

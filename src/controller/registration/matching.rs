@@ -8,11 +8,13 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::{
+    admission::probe,
     object::{Catalog, Kind, Resource, names},
     policy::{
         Activation, CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, WORKLOAD_CHILDREN, WORKLOADS,
-        annotations_that_bar_plain_keys,
+        annotations_that_bar_plain_keys, crd,
     },
+    record::Digest,
 };
 
 /// The API server refuses a CEL expression of more than 100,000 characters, and with it every policy's rules.
@@ -22,17 +24,37 @@ const MAX_AGENT_TERMS_BYTES: usize = 90_000;
 pub struct Matching {
     pub rules: Vec<RuleWithOperations>,
     pub condition: MatchCondition,
+    /// The one field manager whose probe the condition lets through. It follows from the rest, so that a probe
+    /// is answered only once the API server has loaded these very rules.
+    pub probe_manager: String,
+}
+
+/// Who the server is, and where it runs.
+#[derive(Clone, Default)]
+pub struct Own {
+    pub user: String,
+    pub namespace: String,
 }
 
 impl Matching {
     /// `marked` holds the kinds that may carry marks already.
-    pub fn new(policies: &[Policy], marked: &BTreeSet<Resource>, catalog: &Catalog, own_user: &str) -> Self {
+    pub fn new(policies: &[Policy], marked: &BTreeSet<Resource>, catalog: &Catalog, own: &Own) -> Self {
         let kinds = guarded_resources(policies, marked).into_iter().filter_map(|resource| catalog.get(resource));
-        let expression = expression(policies, catalog, own_user);
-        Self {
-            rules: kinds.map(rule).collect(),
-            condition: MatchCondition { name: "agent-or-our-keys".into(), expression },
+        let mut rules: Vec<_> = kinds.map(rule).collect();
+        let concerns_us = expression(policies, catalog, &own.user);
+        let digest = Digest::of(&format!("{}{concerns_us}", json!(rules)));
+        let probe_manager = format!("{}{}", probe::MANAGER_PREFIX, digest.to_hex());
+        if !rules.is_empty() {
+            rules.push(probe_rule());
         }
+        // Our own namespace is left out here, since manifests do not know where kustomize will put them.
+        let expression = format!(
+            "request.resource.resource == '{}' ? request.?options.?fieldManager.orValue('') == '{probe_manager}' :\n\
+            request.?namespace.orValue('') != {} && ({concerns_us})",
+            crd::kind().plural(),
+            literal(&own.namespace),
+        );
+        Self { rules, condition: MatchCondition { name: "agent-or-our-keys".into(), expression }, probe_manager }
     }
 
     /// The installer may have added match conditions of its own.
@@ -72,6 +94,17 @@ fn rule(kind: &Kind) -> RuleWithOperations {
         operations: Some(vec!["CREATE".into(), "UPDATE".into()]),
         resources: Some(resources),
         scope: Some("Namespaced".into()),
+    }
+}
+
+fn probe_rule() -> RuleWithOperations {
+    let kind = crd::kind();
+    RuleWithOperations {
+        api_groups: Some(vec![kind.group().into()]),
+        api_versions: Some(vec!["*".into()]),
+        operations: Some(vec!["UPDATE".into()]),
+        resources: Some(vec![format!("{}/status", kind.plural())]),
+        scope: Some("Cluster".into()),
     }
 }
 

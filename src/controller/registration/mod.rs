@@ -22,7 +22,7 @@ use crate::{
     object::names,
     shared::DedupedLog,
 };
-pub use matching::Matching;
+pub use matching::{Matching, Own};
 
 #[derive(Clone, PartialEq)]
 pub enum Registered {

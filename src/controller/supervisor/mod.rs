@@ -24,7 +24,7 @@ use std::{
 
 use tokio::{sync::watch, time::sleep};
 
-use super::{Context, RETRY_DELAY, changed, publish};
+use super::{Context, RETRY_DELAY, changed, publish, registration::Own};
 use crate::{
     cluster::{Error, Mirror, Query},
     index::Scope,
@@ -49,8 +49,8 @@ struct Driver<'a> {
 pub async fn run(cx: &Arc<Context>, mut policies: watch::Receiver<Mirror>, served: &watch::Sender<Option<Served>>) {
     let mut kinds = cx.api.mirror(marked_kinds::query(&cx.options.namespace));
     kinds.wait_for(|mirror| mirror.is_loaded || mirror.error.is_some()).await.ok();
-    let own_user = cx.shared.own_user.get().cloned().unwrap_or_default();
-    let state = State::new(own_user, Instant::now());
+    let user = cx.shared.own_user.get().cloned().unwrap_or_default();
+    let state = State::new(Own { user, namespace: cx.options.namespace.clone() }, Instant::now());
     let mut driver = Driver { cx, state, watches: Watches::new(), served, log: DedupedLog::default() };
 
     let mut event = Event::MarkedKinds(read_kinds(&mut kinds));
@@ -144,7 +144,7 @@ impl Driver<'_> {
     fn serve(&mut self, Update { tables, policies, served }: Update) {
         // Tables and policies change under one hold of the lock. Otherwise a decision could apply a
         // new policy to a table that seems complete, but was read without the fields that it needs.
-        let (dropped, _replaced) = self.cx.shared.update(|world| {
+        let (dropped, _replaced) = self.cx.update_seen(|world| {
             world.set_known_policies(served.known_policies);
             (self.watches.reconcile(self.cx, world, tables), world.set_policies(policies))
         });

@@ -85,7 +85,7 @@ impl State {
         }
         let served = Served {
             policies: reports,
-            matching: Matching::new(&policies, &self.remembered, &self.compiled.catalog, &self.own_user),
+            matching: Matching::new(&policies, &self.remembered, &self.compiled.catalog, &self.own),
             known_policies: self.compiled.known_policies,
             has_listed_namespaces: self.watches.get(NAMESPACES).is_some_and(|watch| watch.load != Load::FirstList),
         };

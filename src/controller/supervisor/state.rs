@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     cluster::Error,
+    controller::registration::Own,
     decision::KnownPolicies,
     installation::rbac::Verbs,
     object::{Catalog, Kind, Resource, Unserved},
@@ -76,7 +77,7 @@ pub struct Compiled {
 }
 
 pub struct State {
-    pub own_user: String,
+    pub own: Own,
     /// `None` until the policies have been listed.
     pub stored: Option<Vec<StoredPolicy>>,
     /// `stored` is empty only because there is no such kind.
@@ -99,9 +100,9 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(own_user: String, now: Instant) -> Self {
+    pub fn new(own: Own, now: Instant) -> Self {
         Self {
-            own_user,
+            own,
             stored: None,
             lacks_policy_kind: false,
             compiled: Compiled::default(),

@@ -14,10 +14,10 @@ use crate::{
     cluster::{Error, Parser, Query, WatchEvent, object_parser},
     controller::Context,
     decision::World,
-    index::{Coverage, Row, Table},
+    index::{Coverage, NAMESPACES, Row, Table},
     object::Resource,
     policy::ListCompiler,
-    shared::{Latch, Shared},
+    shared::Latch,
 };
 
 /// How many rows of a page are stored under one hold of the lock.
@@ -86,7 +86,7 @@ impl Watches {
         let query = Query::new(&spec.kind, "").with_bodies(!spec.retention.extracts.is_empty());
         let (parser, stopped) = (parser(spec), Latch::default());
         let writer = TableWriter {
-            shared: cx.shared.clone(),
+            cx: cx.clone(),
             resource: spec.kind.resource.clone(),
             stopped: stopped.clone(),
             reports: self.sender.clone(),
@@ -121,7 +121,7 @@ fn parser(spec: &TableSpec) -> Parser<Row> {
 
 /// Applies one watch's events to its table.
 struct TableWriter {
-    shared: Arc<Shared>,
+    cx: Arc<Context>,
     resource: Resource,
     stopped: Latch,
     reports: mpsc::UnboundedSender<Message>,
@@ -131,10 +131,26 @@ struct TableWriter {
 impl TableWriter {
     /// `None` once the watch has been stopped.
     fn update<T>(&self, change: impl FnOnce(&mut Table) -> T) -> Option<T> {
-        self.shared.update(|world| world.index.table_mut(&self.resource).filter(|_| !self.stopped.is_set()).map(change))
+        self.cx
+            .shared
+            .update(|world| world.index.table_mut(&self.resource).filter(|_| !self.stopped.is_set()).map(change))
     }
 
     fn apply(&self, event: WatchEvent<Row>) {
+        let rows = match &event {
+            _ if self.resource != NAMESPACES => &[],
+            WatchEvent::Page(rows) => rows.as_slice(),
+            WatchEvent::Applied { item, .. } => std::slice::from_ref(item),
+            _ => &[],
+        };
+        let namespaces = Vec::from_iter(rows.iter().map(|row| row.namespace_and_name().1.to_owned()));
+        self.apply_to_table(event);
+        for names in namespaces.chunks(ROWS_AT_ONCE) {
+            self.cx.update_seen(|world| names.iter().for_each(|name| world.note_opt_in(name)));
+        }
+    }
+
+    fn apply_to_table(&self, event: WatchEvent<Row>) {
         match event {
             WatchEvent::Listing => _ = self.update(Table::begin_listing),
             WatchEvent::Page(rows) => {

@@ -7,11 +7,11 @@ use crate::{
     decision::{
         harm::aversion_to,
         locate::marker_digest,
-        plan::{EntryPlan, KeyUpdate},
+        plan::{EntryPlan, KeyUpdate, restore},
         reason::{KeyOutcome, ValueFrom},
     },
-    object::{Map, names},
-    policy::Harm,
+    object::{Map, Object, names},
+    policy::{Harm, Policy, profile::Method},
     record::Entry,
 };
 
@@ -50,13 +50,16 @@ impl Builder<'_> {
         let shown = plans
             .iter()
             .min_by_key(|plan| (plan.entry.source.is_none(), plans.len() > 1 && !self.has_markers_of(plan)));
-        for (key, value) in shown.into_iter().flat_map(|plan| plain_keys(&plan.entry)) {
+        let Some(shown) = shown else { return };
+        let may_name_source = self.may_name_source(&shown.entry);
+        for (key, value) in plain_keys(&shown.entry).filter(|(key, _)| may_name_source || *key == names::AGENT) {
             self.keys.annotations.set(SmolStr::new_static(key), value.into());
             self.note(&policy, Map::Annotations, key, KeyOutcome::Set(ValueFrom::DebugMode));
         }
         let mut changing: Vec<_> =
             plans.iter().enumerate().filter(|(_, plan)| plan.key_update != KeyUpdate::NoChange).collect();
-        changing.sort_by_key(|(_, plan)| shown.is_none_or(|shown| shown.entry.agent != plan.entry.agent));
+        changing.sort_by_key(|(_, plan)| shown.entry.agent != plan.entry.agent);
+        changing.retain(|(_, plan)| self.may_name_source(&plan.entry));
         for (entry, plan) in changing {
             plan.policies.iter().for_each(|&policy| self.add_profiles_debug_keys(Applier { entry, policy }));
         }
@@ -64,12 +67,42 @@ impl Builder<'_> {
 
     fn is_in_debug_mode(&self, plan: &EntryPlan<'_>) -> bool {
         let is_asked_for = plan.policies.iter().any(|policy| policy.debug);
-        let was_on = self.cx.old_annotation(names::AGENT).is_some();
+        let is_private = |name| self.cx.policy(name).is_some_and(|policy| !policy.debug);
+        let is_restored_with_it = self.cx.stored.entries().is_empty()
+            && self.is_shown_already(&plan.entry)
+            && !plan.entry.policies.iter().all(|name| is_private(name));
+        let was_on = self.cx.old_annotation(names::AGENT).is_some() || is_restored_with_it;
         match plan.key_update {
             KeyUpdate::Sync => is_asked_for,
             KeyUpdate::NoRetract => is_asked_for || was_on,
             KeyUpdate::NoChange => is_asked_for && was_on,
         }
+    }
+
+    /// Markers that the record does not account for may be from a write that we missed, and from another source.
+    /// What they point at must not matter, since a tenant can type them.
+    pub(super) fn may_name_source(&self, entry: &Entry) -> bool {
+        let cx = self.cx;
+        let is_accounted_for = |digest| self.plans.iter().any(|plan| plan.entry.markers == digest);
+        let policies = entry.policies.iter().filter_map(|name| cx.policy(name));
+        // An import's digest covers its request, which we may be unable to see.
+        let is_by_markers =
+            |policy: &&Policy| !policy.profile.locators.iter().any(|l| matches!(l.method, Method::Import { .. }));
+        let mut digests = policies
+            .filter(is_by_markers)
+            .filter_map(|policy| marker_digest(cx, &policy.profile, cx.object))
+            .peekable();
+        let has_other_markers = entry.source.is_some() && digests.peek().is_some() && !digests.any(is_accounted_for);
+        !has_other_markers && (restore::may_draw_on_source(cx, entry) || self.is_shown_already(entry))
+    }
+
+    /// Whether the object has the entry's plain keys already. A restore changes only the evidence.
+    fn is_shown_already(&self, entry: &Entry) -> bool {
+        let shows = |object: &Object| {
+            let mut keys = plain_keys(entry).filter(|(key, _)| *key != names::EVIDENCE);
+            keys.all(|(key, value)| object.annotations.get(key).is_some_and(|shown| shown == value))
+        };
+        shows(self.cx.object) || self.cx.old.is_some_and(shows)
     }
 
     fn has_markers_of(&self, plan: &EntryPlan<'_>) -> bool {

@@ -9,6 +9,7 @@ use crate::{
         harm::aversion_to,
         locate::locate_source,
         permission::tool_would_copy,
+        plan::restore,
         reason::{KeptBecause, KeyOutcome, Skip, ValueFrom},
         view::Answer,
     },
@@ -22,7 +23,8 @@ const TEMPLATE_OPENERS: [&str; 2] = ["{{", "<%"];
 
 impl<'a> Builder<'a> {
     fn source_object(&self, Applier { entry, policy }: Applier<'_>) -> Option<&'a Object> {
-        let recorded = self.plans[entry].entry.source.as_ref()?;
+        let entry = &self.plans[entry].entry;
+        let recorded = entry.source.as_ref().filter(|_| restore::may_draw_on_source(self.cx, entry))?;
         if policy.profile.locators.iter().any(|locator| policy.source_resources(locator).contains(&recorded.resource)) {
             return self.find(recorded);
         }
@@ -121,7 +123,7 @@ impl<'a> Builder<'a> {
     /// A source's keys are a tenant's text, and an invalid one would fail the write.
     fn add_checked(&mut self, applier: Applier<'_>, map: Map, key: &SmolStr, value: &SmolStr, from: ValueFrom) {
         let policy = applier.policy;
-        let outcome = if self.keys[map].contains(key) {
+        let outcome = if self.is_taken(map, key, value) {
             self.loss(map, key)
         } else if policy.remove[map].selects(key) {
             KeyOutcome::Removed

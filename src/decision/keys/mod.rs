@@ -16,7 +16,7 @@ use super::{
 use crate::{
     object::{Keys, Map, names},
     policy::{ByMap, Harm, Policy},
-    record::{AddedKey, Digest, Entry, KeyOrigin, Subject},
+    record::{AddedKey, Digest, Entry, KeyOrigin, Opened, Subject},
 };
 pub use debug::plain_keys;
 pub use reset::reset;
@@ -50,7 +50,7 @@ pub fn mark<'a>(cx: &'a Context<'a>, plans: &'a [EntryPlan<'a>]) -> Option<(ByMa
 }
 
 /// The object's own keys, and the record that came with them.
-pub fn with_inherited_record(cx: &Context<'_>) -> ByMap<Keys> {
+pub fn with_brought_record(cx: &Context<'_>) -> ByMap<Keys> {
     let mut keys = cx.own_keys().clone();
     if let Some(record) = cx.object.annotations.get(names::RECORD) {
         keys.annotations.set(SmolStr::new_static(names::RECORD), record.clone());
@@ -95,7 +95,7 @@ impl Builder<'_> {
         value: &SmolStr,
         from: KeyOrigin,
     ) -> Result<(), KeyOutcome> {
-        if self.keys[map].contains(key) {
+        if self.is_taken(map, key, value) {
             return Err(self.loss(map, key));
         }
         let listed = &mut self.entries[entry].keys;
@@ -105,6 +105,16 @@ impl Builder<'_> {
         listed.push(AddedKey { map, key: key.clone(), digest: Digest::of(value), from });
         self.keys[map].set(key.clone(), value.clone());
         Ok(())
+    }
+
+    /// A key that has the wanted value already is free if the record that we replace cannot be opened: that
+    /// most likely listed it, and nothing else would ever retract it.
+    fn is_taken(&self, map: Map, key: &str, value: &SmolStr) -> bool {
+        let Some(present) = self.keys[map].get(key) else { return false };
+        let mut listed = self.entries.iter().flat_map(|entry| &entry.keys);
+        !matches!(self.cx.stored, Opened::MissingKey(_))
+            || present != value
+            || listed.any(|added| added.map == map && added.key == key)
     }
 
     fn loss(&self, map: Map, key: &str) -> KeyOutcome {
@@ -133,7 +143,8 @@ impl Builder<'_> {
             plan.policies.iter().for_each(|policy| self.note_withheld_template(policy));
         }
         // Debug keys name the source, so they are written afresh whenever a policy is there to do it.
-        self.keep(entry, because, |added| added.from != KeyOrigin::Debug || plan.policies.is_empty());
+        let keeps_debug_keys = plan.policies.is_empty() && self.may_name_source(&plan.entry);
+        self.keep(entry, because, |added| added.from != KeyOrigin::Debug || keeps_debug_keys);
     }
 
     fn note_withheld_template(&self, policy: &Policy) {

@@ -7,7 +7,7 @@ use crate::{
     decision::{Context, harm::aversion_to, reason::Skip},
     object::{Keys, Map, names},
     policy::{ByMap, Harm},
-    record::KeyOrigin,
+    record::{KeyOrigin, Opened},
 };
 
 /// `None` for repair, where the object is the stored one.
@@ -18,6 +18,13 @@ pub fn reset(cx: &Context<'_>) -> Option<ByMap<Keys>> {
     let mut keys = ByMap::build(|map| cx.object.keys(map).clone());
     for key in cx.inherited_debug_keys().filter(|key| cx.old_annotation(key) != cx.object.annotations.get(key)) {
         keys.annotations.remove(key);
+    }
+    // A saved manifest brings the keys that its record lists. They would pass for the object's own.
+    for added in cx.incoming().into_iter().flat_map(Opened::entries).flat_map(|entry| &entry.keys) {
+        let brought = added.value_in(&keys[added.map]);
+        if brought.is_some() && brought != cx.old_keys(added.map).and_then(|old| old.get(&added.key)) {
+            keys[added.map].remove(&added.key);
+        }
     }
     Map::BOTH.into_iter().for_each(|map| keys[map].retain(|key, _| !names::is_ours(key)));
     let Some(old) = cx.old else { return Some(keys) };

@@ -26,8 +26,9 @@ fn is_workload_controller(cx: &Context<'_>, policy: &Policy, user: &User) -> boo
         && (cx.old.is_none() || cx.stored.entries().iter().any(|entry| entry.lists(&policy.name)))
 }
 
-pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> RecordPlan<'a> {
-    let Some((policies, origin)) = applicable_policies(cx, user) else { return RecordPlan::Keep };
+/// `None` unless the user writes a copy as some policy's agent.
+pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> {
+    let (policies, origin) = applicable_policies(cx, user)?;
     if origin.evidence.is_none() {
         cx.count_skip(Skip::NoSource);
     }
@@ -40,9 +41,10 @@ pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> RecordPlan<'a> {
 
     let mut own = EntryPlan::new(agent.clone(), origin, policies);
     own.entry.keys = replaced.iter().flat_map(|entry| entry.keys.clone()).collect();
-    if !suspended.is_empty() {
+    let awaited = replaced.iter().flat_map(|entry| cx.awaited_policies(entry));
+    own.entry.policies.extend(suspended.iter().map(|policy| &policy.name).chain(awaited).cloned());
+    if own.entry.policies.len() > own.policies.len() {
         own.key_update = KeyUpdate::NoRetract;
-        own.entry.policies.extend(suspended.iter().map(|policy| policy.name.clone()));
         own.entry.policies.sort();
     }
     // Retracting another agent's entry is left to repair, which first makes sure that it is up to date.
@@ -50,19 +52,22 @@ pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> RecordPlan<'a> {
         repair::Revisit::Continue(plan) => *plan,
         repair::Revisit::Retract => EntryPlan::unchanged(entry),
     };
-    RecordPlan::Write { entries: others.into_iter().map(other).chain([own]).collect(), writing_agent: Some(agent) }
+    Some(RecordPlan::Write {
+        entries: others.into_iter().map(other).chain([own]).collect(),
+        writing_agent: Some(agent),
+    })
 }
 
 /// The policies by which this write is a copy, of which there is at least one, and the origin from
 /// the first of them that knows a source.
 fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Policy>, Origin)> {
     let (stored, mut policies, mut origin) = (cx.stored.entries(), Vec::new(), None::<Origin>);
-    for policy in cx.policies {
-        if !writes_for_agent(cx, policy, user) {
-            cx.note_stopped(policy, || Obstacle::OtherWriter(user.username.clone()));
-            continue;
-        }
-        if cx.obstacle(policy).is_some() {
+    if cx.is_explained() {
+        let others = cx.policies.iter().filter(|policy| !writes_for_agent(cx, policy, user));
+        others.for_each(|policy| cx.note_stopped(policy, || Obstacle::OtherWriter(user.username.clone())));
+    }
+    for policy in cx.policies.for_writer(user, cx.namespace_labels()) {
+        if !writes_for_agent(cx, policy, user) || cx.obstacle(policy).is_some() {
             continue;
         }
         let listing = stored.iter().find(|entry| entry.lists(&policy.name));
@@ -83,7 +88,11 @@ fn origin_of_write(cx: &Context<'_>, policy: &Policy, earlier: Option<&Entry>) -
         cx.note_stopped(policy, || Obstacle::NotACopy);
         return None;
     }
-    Some(reading.origin(cx).or_else(|| earlier.map(Origin::of)).unwrap_or_default())
+    // A write with other markers than the recorded ones says nothing for a restored record.
+    let digest = reading.digest;
+    let kept =
+        |entry: &Entry| Origin { is_restored: entry.is_restored && entry.markers != digest, ..Origin::of(entry) };
+    Some(reading.origin(cx).or_else(|| earlier.map(kept)).unwrap_or_default())
 }
 
 fn origin_without_markers(cx: &Context<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<Origin> {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod repair;
+pub mod restore;
 
 use smol_str::SmolStr;
 
@@ -22,8 +23,8 @@ pub use repair::{may_be_copy, newer_origin};
 pub enum RecordPlan<'a> {
     /// The stored record stays as it is, and so do the keys that it lists.
     Keep,
-    /// The object keeps the record of the one that it was copied from, and gets no keys of its own.
-    Inherit,
+    /// The object keeps the record that it comes with, which we cannot open, and gets no keys of its own.
+    TakeAsBrought,
     /// With no entries, the record is retracted.
     Write { entries: Vec<EntryPlan<'a>>, writing_agent: Option<SmolStr> },
 }
@@ -48,9 +49,9 @@ pub enum KeyUpdate {
 
 impl<'a> EntryPlan<'a> {
     fn new(agent: SmolStr, origin: Origin, policies: Vec<&'a Policy>) -> Self {
-        let Origin { evidence, markers, source } = origin;
+        let Origin { evidence, markers, source, is_restored } = origin;
         let names = policies.iter().map(|policy| policy.name.clone()).collect();
-        let entry = Entry { agent, policies: names, evidence, markers, source, keys: Vec::new() };
+        let entry = Entry { agent, policies: names, evidence, markers, source, keys: Vec::new(), is_restored };
         Self { entry, policies, key_update: KeyUpdate::Sync }
     }
 
@@ -64,22 +65,29 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
         cx.note(|| Reason::RecordKept(hindrance));
         RecordPlan::Keep
     };
-    if cx.has_unreadable_record() {
+    // Anyone can type a record of a missing key, and the key may never come. So its agent still replaces it.
+    let may_be_replaced =
+        matches!((cx.writer, &cx.stored), (Writer::User(_), Opened::MissingKey(_))) && cx.keys.is_current;
+    if cx.has_unreadable_record() && !may_be_replaced {
         cx.count_skip(Skip::UnreadableRecord);
         return keep(Hindrance::UnreadableRecord);
+    }
+    if cx.is_explained() && cx.stored.entries().iter().any(|entry| cx.awaited_policies(entry).next().is_some()) {
+        cx.note(|| Reason::RecordKept(Hindrance::PolicyNotBack));
     }
     let inherited = keeps_inherited_record(cx).inspect(|why| cx.note(|| Reason::RecordKept(Hindrance::Harm(why))));
     let mut plan = match (cx.writer, &cx.opt_in) {
         (Writer::Subresource, _) => keep(Hindrance::Subresource),
         (_, OptIn::Unknown) => RecordPlan::Keep,
+        (_, OptIn::NotBack) => keep(Hindrance::OptInNotBack),
         // Only a record that opens here proves that we, and not some cloner, put the keys there.
         (_, OptIn::No | OptIn::Excluded) if matches!(cx.stored, Opened::Entries(_)) => {
             RecordPlan::Write { entries: Vec::new(), writing_agent: None }
         }
         (_, OptIn::No | OptIn::Excluded) => RecordPlan::Keep,
         _ if !cx.knows_all_policies => keep(Hindrance::PoliciesUnknown),
-        _ if inherited.is_some() => RecordPlan::Inherit,
-        (Writer::User(user), _) => agent::plan(cx, user),
+        _ if inherited.is_some() => RecordPlan::TakeAsBrought,
+        (Writer::User(user), _) => agent::plan(cx, user).unwrap_or_else(|| restore::plan(cx)),
         (Writer::Repair | Writer::Stamp { .. }, _) => repair::plan(cx),
     };
     if let RecordPlan::Write { entries, .. } = &mut plan {

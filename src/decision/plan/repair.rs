@@ -47,7 +47,7 @@ pub(super) fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
 /// What becomes of an entry when its agent is not the writer.
 pub(super) fn revisit<'a>(cx: &Context<'a>, entry: &Entry) -> Revisit<'a> {
     let unchanged = || Revisit::Continue(EntryPlan::unchanged(entry).into());
-    if !suspended_policies(cx, entry).is_empty() {
+    if !suspended_policies(cx, entry).is_empty() || cx.awaited_policies(entry).next().is_some() {
         return unchanged();
     }
     let listed: Vec<_> = entry.policies.iter().filter_map(|name| cx.policy(name)).collect();

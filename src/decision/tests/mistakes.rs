@@ -45,6 +45,12 @@ fn in_production(object: Value) -> Value {
 }
 
 /// Served by `spec` as `p0`, beside a sound policy for kapp.
+fn replace_first_policy(world: &mut World, spec: &Value) {
+    let mut policies = world.policies.to_vec();
+    policies[0] = compiled(spec);
+    world.set_policies(policies);
+}
+
 fn world_under(spec: &Value) -> World {
     let labels = json!({names::OPT_IN_LABEL: names::OPT_IN_VALUE});
     let objects = [
@@ -54,7 +60,7 @@ fn world_under(spec: &Value) -> World {
     ];
     let kapp = json!({"profile": "kapp", "agent": {"users": ["kapp"]}, "finalizer": {}});
     let mut world = world(&[working_spec(), kapp], &objects.map(in_production));
-    world.policies[0] = compiled(spec);
+    replace_first_policy(&mut world, spec);
     world
 }
 
@@ -104,7 +110,7 @@ fn whichever_field_makes_a_policy_invalid_it_keeps_all_it_held_and_stops_no_othe
     let marked_version = admit(&world, "kapp", &version, None);
     let mut invalid = 0;
     for spec in damaged_specs() {
-        world.policies[0] = compiled(&spec);
+        replace_first_policy(&mut world, &spec);
         let Some(problem) = world.policies[0].problems.first() else { continue };
         invalid += 1;
         for object in &marked {
@@ -143,8 +149,11 @@ fn a_missing_kind_of_referrer_is_a_removal_only_if_this_very_spec_was_served() {
 #[test]
 fn without_our_crd_only_what_is_being_deleted_is_released() {
     let [copy, dying, held] = marked_objects();
-    let world =
-        World { policies: Vec::new(), known_policies: KnownPolicies::KindDeleted, ..world_under(&working_spec()) };
+    let world = World {
+        policies: Vec::new().into(),
+        known_policies: KnownPolicies::KindDeleted,
+        ..world_under(&working_spec())
+    };
     assert_eq!([repair(&world, &copy), repair(&world, &held)], [copy, held]);
     assert_eq!(metadata_of(&repair(&world, &dying)).holders().count(), 0);
 }

@@ -5,5 +5,6 @@ mod harm;
 mod keys;
 mod mistakes;
 mod properties;
+mod restores;
 mod sources;
 mod trust;

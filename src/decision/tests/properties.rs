@@ -139,3 +139,31 @@ proptest! {
         });
     }
 }
+
+proptest! {
+    #![proptest_config(Config { cases: 128, rng_seed: RngSeed::Fixed(20), failure_persistence: None, ..Config::default() })]
+
+    /// An explained decision tries every policy for the namespace, and admission only those on its shortlist.
+    #[test]
+    fn the_shortlist_of_policies_changes_no_decision(
+        specs in vec((any_spec(&["private", "debug"]), any_namespace_selector()), 1..5),
+        labels in plain_keys(),
+    ) {
+        let specs = Vec::from_iter(specs.into_iter().map(|(spec, selector)| merged(&spec, json!({"namespaceSelector": selector}))));
+        let labels = merged(&labels, json!({names::OPT_IN_LABEL: names::OPT_IN_VALUE}));
+        let team = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "team", "labels": labels}});
+        let world = world(&specs, &[source(), team]);
+        let request = request(AGENT, &copy(), None);
+        let kind = request.kind();
+        let write = crate::admission::write_of(&request, &kind, None).unwrap();
+        let [quick, explained] = [crate::decision::decide, crate::decision::explain].map(|decide| decide(write, &world));
+        prop_assert_eq!((quick.keys, quick.finalizers), (explained.keys, explained.finalizers));
+    }
+}
+
+fn any_namespace_selector() -> impl Strategy<Value = Value> {
+    let term = (select(&KEYS[..2]), select(vec!["In", "NotIn"]));
+    let term = term.prop_map(|(key, operator)| json!({"key": key, "operator": operator, "values": ["1", "2"]}));
+    (btree_map(select(&KEYS[..2]), select(vec!["1", "2"]), 0..2), vec(term, 0..2))
+        .prop_map(|(labels, terms)| json!({"matchLabels": labels, "matchExpressions": terms}))
+}

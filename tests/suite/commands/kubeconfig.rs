@@ -233,3 +233,51 @@ fn the_kubeconfigs_own_proxy_is_asked_for_a_tunnel() {
     ours(&cluster, &path, &[]).fails_with("cannot reach the API server");
     assert_eq!(asked.join().unwrap(), format!("CONNECT {} HTTP/1.1", cluster.address()));
 }
+
+/// The plugin gives the token in the file `token`. It states no expiry, so only a 401 shows that it has run out.
+#[test]
+fn a_long_command_outlasts_its_token() {
+    let cluster = Cluster::shared();
+    let admin = &cluster.admin;
+    let source = admin.create(&pushing_to("platform/db", "team-a"));
+    let account = admin.create(&object("v1", "ServiceAccount", "platform/reader"));
+    let subjects = json!([{"kind": "ServiceAccount", "namespace": "platform", "name": "reader"}]);
+    let binding = json!({"roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}, "subjects": subjects});
+    admin.create(&merged(&object("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "tenant"), binding));
+    fs::write(cluster.dir().join("token"), cluster.token_of("platform", "reader")).unwrap();
+    fs::write(cluster.dir().join("runs"), "").unwrap();
+    let answer =
+        r#"{"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "%s"}}"#;
+    let path = plugin(&cluster, &format!("printf '{answer}' \"$(cat token)\""));
+    let runs = || fs::read_to_string(cluster.dir().join("runs")).unwrap().lines().count();
+
+    let mut command = isolated(BINARY, cluster.dir());
+    command.env("KUBECONFIG", path).args(["copies", "secret/db", "-n", "platform", "--wait", "--timeout=80s"]);
+    let mut waiting = Process::spawn(&mut command, &cluster.dir().join("wait.log"));
+    until("the first calls", || !cluster.calls_by("system:serviceaccount:platform:reader").is_empty());
+    fs::write(cluster.dir().join("token"), "admin").unwrap();
+    admin.delete(&account);
+    until("a second run", || runs() > 1);
+    cluster.push(&source, "team-a");
+    assert!(waiting.0.wait().unwrap().success(), "{}", fs::read_to_string(cluster.dir().join("wait.log")).unwrap());
+    assert_eq!(runs(), 2);
+}
+
+#[test]
+fn a_server_error_with_retry_after_is_tried_again_and_one_without_is_not() {
+    let dir = tempfile::TempDir::new().unwrap();
+    let answers = [("500", "Retry-After: 0\r\n"), ("502", "Retry-After: 0\r\n"), ("503", ""), ("500", "")];
+    let listener = TcpListener::bind((loopback(), 0)).unwrap();
+    let server = format!("--server={}", listener.local_addr().unwrap());
+    let paths = std::thread::spawn(move || {
+        answers.map(|(status, header)| {
+            let (mut socket, _) = listener.accept().unwrap();
+            let head =
+                Vec::from_iter(BufReader::new(&socket).lines().map(Result::unwrap).take_while(|line| !line.is_empty()));
+            write!(socket, "HTTP/1.1 {status} No\r\n{header}Content-Length: 0\r\nConnection: close\r\n\r\n").unwrap();
+            head[0].clone()
+        })
+    });
+    Ran::of(isolated(BINARY, dir.path()).args(["doctor", &server])).fails_with("the API server answered 500");
+    assert_eq!(paths.join().unwrap(), ["GET /api HTTP/1.1"; 4]);
+}

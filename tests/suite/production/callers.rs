@@ -159,7 +159,7 @@ fn a_replica_that_cannot_see_the_registration_accepts_the_next_secret() {
 }
 
 #[test]
-fn with_a_client_ca_even_the_secret_path_needs_a_certificate() {
+fn with_a_client_ca_even_the_secret_path_needs_a_certificate_and_a_new_ca_needs_no_restart() {
     let dir = TempDir::new().unwrap();
     let file = |name: &str| dir.path().join(name).display().to_string();
     issue(dir.path(), &authority(&[]), "apiserver");
@@ -173,11 +173,17 @@ fn with_a_client_ca_even_the_secret_path_needs_a_certificate() {
     let cluster = Cluster::bare(&[&format!("--admission-control-config-file={}", file("admission"))]);
     cluster.install_crd();
     cluster.standard_namespaces();
-    let server = Server::beside(&cluster, &["--client-ca", &file("ca.crt")]);
-    serve_secrets(&cluster);
+    fs::write(file("trusted.crt"), authority(&[]).pem()).unwrap();
+    let server = Server::beside(&cluster, &["--client-ca", &file("trusted.crt")]);
+    let served = cluster.admin.create(&policy("replicator", replicator_spec(json!({"resources": ["secrets"]}))));
+    let refusals = || server.metric("refused_requests_total", "unauthenticated");
+    until("the API server to be refused", || refusals() > 0.0);
+    fs::copy(file("ca.crt"), file("trusted.crt")).unwrap();
+    cluster.await_ready(&served);
+    let before = refusals();
     assert!(is_recorded(&push(&cluster, "registry")));
     assert_eq!(post_as_stranger(&cluster, &server, &registered_path(&cluster)), "");
-    until("the count", || server.metric("refused_requests_total", "unauthenticated") == 1.0);
+    until("the count", || refusals() == before + 1.0);
     assert!(doctors_finding(&cluster).starts_with("ok"), "{}", doctors_finding(&cluster));
 }
 

@@ -18,25 +18,23 @@ fn rendered(kind: &str, flags: &[&str]) -> Value {
 
 #[test]
 fn the_server_listens_on_the_ports_that_the_values_give() {
-    let deployment = rendered("Deployment", &["--set=ports.webhook=10250,ports.admin=9090"]);
+    let deployment = rendered("Deployment", &["--set=ports.webhook=9443,ports.admin=9090"]);
     let container = &deployment["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(
         container["ports"],
-        json!([{"name": "webhook", "containerPort": 10250}, {"name": "admin", "containerPort": 9090}])
+        json!([{"name": "webhook", "containerPort": 9443}, {"name": "admin", "containerPort": 9090}, {"name": "metrics", "containerPort": 8444}])
     );
 
     let (ip, dir) = (loopback(), TempDir::new().unwrap());
     let mut command = isolated(BINARY, dir.path());
-    for variable in container["env"].as_array().unwrap() {
-        command.env(
-            variable["name"].as_str().unwrap(),
-            variable["value"].as_str().unwrap().replace("0.0.0.0", &ip.to_string()),
-        );
+    // Without a cluster there is no port for the guarded metrics.
+    let has_port = |variable: &&Value| variable["value"].as_str().is_some_and(|value| !value.ends_with(":8444"));
+    for variable in container["env"].as_array().unwrap().iter().filter(has_port) {
+        let port = variable["value"].as_str().unwrap().strip_prefix("[::]:").expect("both address families");
+        command.env(variable["name"].as_str().unwrap(), format!("{ip}:{port}"));
     }
     let _server = Process::spawn(command.args(["serve", "--standalone"]), &dir.path().join("log"));
-    [10250, 9090]
-        .into_iter()
-        .for_each(|port| drop(eventually("the port", || std::net::TcpStream::connect((ip, port)))));
+    [9443, 9090].into_iter().for_each(|port| drop(eventually("the port", || std::net::TcpStream::connect((ip, port)))));
 }
 
 #[test]
@@ -77,8 +75,19 @@ fn the_documented_peers_are_the_konnectivity_pods_of_kube_system() {
 }
 
 #[test]
-fn a_network_policy_without_peers_gets_a_warning() {
-    let notes =
-        helm_without_a_cluster(&["install", RELEASE, &chart(), "--dry-run=client", "--set=networkPolicy.enabled=true"]);
-    assert!(notes.contains("does not protect the webhook, since networkPolicy.webhookFrom is empty"));
+fn the_chart_refuses_a_network_policy_that_would_protect_nothing() {
+    let dir = TempDir::new().unwrap();
+    for values in ["hostNetwork=false", "hostNetwork=true,networkPolicy.webhookFrom[0].ipBlock.cidr=192.0.2.0/24"] {
+        let args = ["template", &chart(), "--set=networkPolicy.enabled=true", "--set", values];
+        let refused = Ran::of(isolated(tool("helm"), dir.path()).args(args));
+        assert!(refused.code != 0 && refused.err.contains("would protect nothing"), "{refused:?}");
+    }
+}
+
+#[test]
+fn the_default_port_is_one_that_a_managed_control_plane_may_call_unless_the_kubelet_has_it() {
+    let port = |flags| {
+        rendered("Deployment", flags)["spec"]["template"]["spec"]["containers"][0]["ports"][0]["containerPort"].take()
+    };
+    assert_eq!([port(&[]), port(&["--set=hostNetwork=true"])], [10250, 8443]);
 }

@@ -56,6 +56,37 @@ fn a_server_outside_the_cluster_takes_over_the_shipped_registration() {
 }
 
 #[test]
+fn a_kustomize_overlay_can_move_the_installation_to_another_namespace() {
+    let cluster = Cluster::bare(&[]);
+    let admin = &cluster.admin;
+    Ran::of(isolated("cp", cluster.dir()).arg("-r").arg(repository("manifests")).arg("base")).ok();
+    fs::create_dir(cluster.dir().join("overlay")).unwrap();
+    fs::write(cluster.dir().join("overlay/kustomization.yaml"), "namespace: tools\nresources: [../base]").unwrap();
+    cluster.run("kubectl", &["apply", "-k", "overlay"]).ok();
+    cluster.opt_in(&["team-a", RELEASE]);
+    admin.patch(&namespace("tools"), labels(json!({OPT_IN: "enabled"})));
+    cluster.namespaces(&["platform"]);
+
+    let deployment = admin.get(&object("apps/v1", "Deployment", "tools/kube-provenance"));
+    let variable = &deployment["spec"]["template"]["spec"]["containers"][0]["env"][0];
+    assert_eq!(variable["valueFrom"]["fieldRef"]["fieldPath"], "metadata.namespace");
+    let args = container_args(&deployment);
+    let server = Server::new(
+        Some(cluster.kubeconfig(&cluster.token_of("tools", RELEASE))),
+        &Vec::from_iter(args[1..].iter().map(String::as_str)),
+    );
+    let server = server.with_variable(variable["name"].as_str().unwrap(), "tools").started();
+    let service = admin.get(&object("v1", "Service", "tools/kube-provenance"));
+    let proxy = Proxy::listen(&format!("{}:8443", service["spec"]["clusterIP"].as_str().unwrap()));
+    proxy.route([server.address()]);
+
+    cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
+    assert!(is_recorded(&cluster.push_new("db", RELEASE)), "the default namespace is one like any other");
+    assert_eq!(server.metric_increase("admissions_total", "", || cluster.push_new("own", "tools")), 0.0);
+    cluster.cli(&["doctor"]).ok();
+}
+
+#[test]
 fn helm_install_upgrade_rollback_and_uninstall() {
     let (cluster, _installation) = install_with_a_policy();
     let admin = &cluster.admin;
@@ -63,7 +94,7 @@ fn helm_install_upgrade_rollback_and_uninstall() {
     assert_eq!(holders(&held), ["replicator"]);
 
     let before = fields_that_the_server_owns(&cluster);
-    let values = "webhook.timeoutSeconds=3,networkPolicy.enabled=true,\
+    let values = "webhook.timeoutSeconds=3,networkPolicy.enabled=true,networkPolicy.webhookFrom[0].ipBlock.cidr=127.0.0.0/8,\
         serviceMonitor.enabled=true,serviceMonitor.labels.a=b,prometheusRule.enabled=true";
     helm(&cluster, &["upgrade", RELEASE, &chart(), "--reset-then-reuse-values", "--set", values]);
     assert_eq!(fields_that_the_server_owns(&cluster), before);

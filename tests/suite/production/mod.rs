@@ -5,6 +5,7 @@ mod auditor;
 mod callers;
 mod change_log;
 mod faults;
+mod health;
 mod image;
 mod managed;
 mod manifests;

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::chart;
+use super::{Installation, RELEASE, chart, helm};
 use crate::support::*;
 
 fn render(dir: &Path, values: &str) -> Value {
@@ -48,10 +48,27 @@ struct Prometheus {
 }
 
 impl Prometheus {
-    /// It scrapes the server and the API server.
+    /// It scrapes the API server, and the server as the Prometheus operator would by the chart's ServiceMonitor.
     fn start(cluster: &Cluster, server: &Server) -> Self {
+        let monitor =
+            cluster.admin.get(&object("monitoring.coreos.com/v1", "ServiceMonitor", "kube-provenance/kube-provenance"));
+        let endpoint = &monitor["spec"]["endpoints"][0];
+        let mount = |selector: &Value| {
+            let [name, key] = ["name", "key"].map(|field| selector[field].as_str().unwrap());
+            let secret = object("v1", "Secret", &format!("{RELEASE}/{name}"));
+            let mut filled = cluster.admin.when(&secret, "filled", |now| now["data"][key].is_string());
+            let k8s_openapi::ByteString(bytes) = serde_json::from_value(filled["data"][key].take()).unwrap();
+            fs::write(cluster.dir().join(name), bytes).unwrap();
+            name.to_owned()
+        };
+        assert_eq!(endpoint["port"], "metrics");
         let scrape = json!([
-            {"job_name": "ours", "static_configs": [{"targets": [format!("{}:18080", server.ip)], "labels": {"namespace": "kube-provenance"}}]},
+            {
+                "job_name": "ours", "scheme": endpoint["scheme"],
+                "authorization": {"credentials_file": mount(&endpoint["authorization"]["credentials"])},
+                "tls_config": {"ca_file": mount(&endpoint["tlsConfig"]["ca"]["secret"]), "server_name": endpoint["tlsConfig"]["serverName"]},
+                "static_configs": [{"targets": [format!("{}:18444", server.ip)], "labels": {"namespace": "kube-provenance"}}],
+            },
             {
                 "job_name": "apiserver", "scheme": "https", "bearer_token": "admin", "tls_config": {"ca_file": "ca.crt"},
                 "scrape_interval": "3s", "scrape_timeout": "3s", "static_configs": [{"targets": [cluster.address()]}],
@@ -99,7 +116,16 @@ fn cause_trouble(cluster: &Cluster, server: &Server) {
 
 #[test]
 fn every_query_has_data_in_a_prometheus_that_scrapes_the_server() {
-    let (cluster, server) = Cluster::with_server(&["--metrics-by-namespace"]);
+    let mut cluster = Cluster::bare(&[]);
+    cluster.define(&crd("monitoring.coreos.com/v1", "ServiceMonitor", "Namespaced"));
+    cluster.start_controllers();
+    let rules =
+        r#"rbac.extraRules=[{"apiGroups": ["", "apps", "batch"], "resources": ["*"], "verbs": ["list", "watch"]}]"#;
+    let values = "--set=serviceMonitor.enabled=true,prometheusRule.byNamespace=true";
+    helm(&cluster, &["install", RELEASE, &chart(), "--create-namespace", values, "--set-json", rules]);
+    let installation = Installation::start(&cluster, &cluster.address(), &[]);
+    let server = &installation.replicas[installation.leader()];
+    installation.service.route([server.address()]);
     let reference =
         json!({"from": "pods", "to": "secrets", "namePath": "spec.containers[*].envFrom[*].secretRef.name"});
     cluster.serve(
@@ -107,9 +133,9 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_server() {
         replicator_spec(json!({"resources": ["secrets"], "finalizer": {"copies": false, "references": [reference]}})),
     );
     write_rules(cluster.dir(), true);
-    let prometheus = Prometheus::start(&cluster, &server);
+    let prometheus = Prometheus::start(&cluster, server);
     prometheus.await_series("kube_provenance_admission_duration_seconds_count");
-    cause_trouble(&cluster, &server);
+    cause_trouble(&cluster, server);
     server.signal("STOP");
     cluster.push_new("unmarked", "team-b");
     server.signal("CONT");
@@ -145,5 +171,21 @@ fn the_metrics_name_no_namespace_unless_asked_to() {
     cluster.serve("replicator", replicator_spec(json!({})));
     cluster.admin.delete(&pushed(&cluster.push_new("old", "team-a"), "platform"));
     until("the count", || cluster.server.metric("copies", "orphaned") == 1.0);
-    assert!(!cluster.server.admin("/metrics").1.contains("team-a"));
+    assert!(!cluster.server.metrics_for("admin").1.contains("team-a"));
+}
+
+#[test]
+fn counts_that_depend_on_sources_need_an_authorised_caller() {
+    let cluster = Cluster::shared();
+    let server = cluster.server;
+    cluster.serve("replicator", replicator_spec(json!({})));
+    cluster.push(&merged(&pushing("platform/none"), json!({"metadata": {"resourceVersion": "1"}})), "team-a");
+    until("the counts", || server.metric("copies", "") == 1.0 && server.metric("skips_total", "no_source") > 0.0);
+
+    let (_, open) = server.admin("/metrics");
+    assert!(
+        open.contains("kube_provenance_leader 1") && !open.contains("_copies") && !open.contains("_skips"),
+        "{open}"
+    );
+    assert_eq!(["", "guess", "tenant"].map(|token| server.metrics_for(token).0), [401, 401, 403]);
 }

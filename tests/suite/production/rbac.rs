@@ -33,7 +33,7 @@ fn role(place: &str, metadata: Value) -> Value {
 }
 
 #[test]
-fn a_policy_names_the_rule_that_it_lacks_until_that_is_granted() {
+fn a_policy_names_the_rule_that_it_lacks_until_doctors_remedy_grants_it() {
     let (cluster, _installation) = install();
     let with_default_kinds = cluster.serve("replicator", replicator_spec(json!({})));
     let warning = ready_message(&with_default_kinds);
@@ -44,9 +44,27 @@ fn a_policy_names_the_rule_that_it_lacks_until_that_is_granted() {
         ready_message(&cluster.await_unready(&roles)),
         r#"missing RBAC rule {apiGroups: ["rbac.authorization.k8s.io"], resources: [roles], verbs: [get, list, watch, patch]}"#
     );
-    assert!(cluster.cli(&["doctor"]).out.contains("kube-provenance.io/aggregate=true"));
-    grant_on_roles(&cluster, &READ_AND_PATCH);
+    let remedy = doctors_remedy_for_rbac(&cluster);
+    let mut shell = cluster.command("sh".as_ref(), "admin");
+    let path = format!("{}:{}", tool("kubectl").parent().unwrap().display(), std::env::var("PATH").unwrap());
+    Ran::of(shell.env("PATH", path).args(["-c", &remedy])).ok();
     cluster.await_ready(&roles);
+    cluster
+        .admin
+        .when(&with_default_kinds, "covering all its kinds", |now| !ready_message(now).contains("not covering"));
+    assert!(cluster.cli(&["doctor"]).ok().contains("the ServiceAccount has what the policies need"));
+
+    cluster.admin.delete(&object(RBAC, "RoleBinding", "kube-provenance/kube-provenance"));
+    until("doctor to see a right of the server's own go", || {
+        cluster.cli(&["doctor"]).out.contains("may not update leases")
+    });
+    assert!(doctors_remedy_for_rbac(&cluster).contains("apply them again"));
+}
+
+fn doctors_remedy_for_rbac(cluster: &Cluster) -> String {
+    let report = cluster.cli(&["doctor"]).out;
+    let mut lines = report.lines().skip_while(|line| line.split_whitespace().nth(1) != Some("RBAC"));
+    lines.nth(1).unwrap().trim().strip_prefix("to mend: ").unwrap().into()
 }
 
 #[test]

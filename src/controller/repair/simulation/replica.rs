@@ -9,16 +9,30 @@ use super::{
     store::{Delivery, Event, Network, Store, Tick, Watch, address_of, version_of},
 };
 use crate::{
-    decision::World,
+    decision::{Seen, World},
     decode,
     index::Coverage,
-    object::{Address, Catalog, Kind},
+    object::{Address, Catalog, Kind, names},
     policy::{self, Policy, crd},
     testing::{clusters::private_ring, metadata_of},
 };
 
 pub fn databases() -> Kind {
     Kind::guessed("example.org/v1", "Database", true)
+}
+
+/// What the leader has recorded. That record is not played, and is taken to be complete.
+fn seen_before(store: &Store) -> Seen {
+    let mut seen = Seen::default();
+    for Event { address, object, .. } in &store.log {
+        let object = metadata_of(object);
+        if address.resource == crd::kind().resource {
+            seen.policies.insert(object.name);
+        } else if object.labels.contains(names::OPT_IN_LABEL) {
+            seen.opt_ins.insert(object.uid);
+        }
+    }
+    seen
 }
 
 pub struct Replica {
@@ -33,7 +47,7 @@ impl Replica {
     pub fn start(store: &Store, without: Option<Safeguard>) -> Self {
         let kinds = [crd::kind(), Kind::namespace(), Kind::secret(), databases()];
         let watches = kinds.map(|kind| Watch::new(kind, Tick::MAX)).into();
-        let world = World { keys: private_ring(), ..World::new("home") };
+        let world = World { keys: private_ring(), seen: Some(seen_before(store)), ..World::new("home") };
         let mut replica = Self { world, stored_policies: BTreeMap::new(), watches, without };
         replica.receive(store, &mut Network::default(), 0);
         replica
@@ -99,6 +113,7 @@ impl Replica {
                     false => table.apply(decode(&object)),
                 }
                 table.advance_to(version_of(&object));
+                self.world.note_opt_in(&address.name);
             }
         }
     }

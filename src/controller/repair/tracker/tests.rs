@@ -117,7 +117,7 @@ fn a_change_to_a_source_causes_a_visit_to_it_and_to_its_copy() {
 fn serving_the_same_policies_again_causes_no_visit() {
     let mut world = pushed();
     let mut tracker = tracking(&world);
-    world.set_policies(world.policies.clone());
+    world.set_policies(world.policies.to_vec());
     assert_eq!(catch_up(&mut tracker, &world), 0);
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::Error,
+    controller::registration::Own,
     controller::supervisor::{
         Readiness,
         access::{AccessCheck, AccessResults, Method, Rights},
@@ -44,7 +45,7 @@ impl FakeCluster {
     pub fn new() -> Self {
         let now = Instant::now();
         Self {
-            state: State::new("provenance".into(), now),
+            state: State::new(Own { user: "provenance".into(), namespace: "home".into() }, now),
             now,
             generation: 0,
             discovery: Ok(vec![Kind::namespace(), Kind::secret(), Kind::config_map()]),
