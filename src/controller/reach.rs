@@ -46,6 +46,10 @@ pub async fn run(
     let mut damage = cx.damage.subscribe();
     let mut failing_since = None;
     loop {
+        // Even rules that were reached before must be loaded anew once others have been registered.
+        if registered.has_changed().unwrap_or_default() && matches!(*reached.borrow(), Reached::With(_)) {
+            publish(reached, Reached::Pending);
+        }
         let policy = served.borrow_and_update().as_ref().and_then(|served| served.policies.keys().next().cloned());
         let stored = Registration::from_mirror(&configuration.borrow_and_update());
         let cause_here = damage.borrow_and_update().values().next().cloned();
@@ -77,7 +81,7 @@ pub async fn run(
         tokio::select! {
             () = changed(&mut served) => {}
             () = changed(&mut configuration) => {}
-            () = changed(&mut registered) => {}
+            () = changed(&mut registered) => registered.mark_changed(),
             () = changed(&mut damage) => {}
             () = sleep(pause) => {}
         }

@@ -14,7 +14,10 @@ use super::{
     view::Answer,
 };
 use crate::{
-    policy::Policy,
+    policy::{
+        Policy,
+        profile::{Locator, Method},
+    },
     record::{Digest, Entry, Evidence, Source},
 };
 
@@ -204,13 +207,19 @@ impl Reading<'_> {
         }
     }
 
+    /// Whether the markers name some other object, and the source was found only by the copy's own name.
+    fn is_namesake_of_last_resort(&self, cx: &Context<'_>) -> bool {
+        let is_by_name = |locator: &Locator| matches!(locator.method, Method::SameName { .. });
+        is_by_name(self.located.locator) && !self.policy.profile.locators_for(cx.object).all(is_by_name)
+    }
+
     fn matched(&self, cx: &Context<'_>, markers: Markers) -> Match {
-        let permission = |source: &Source| {
-            let is_asked = matches!(markers, Markers::CarriedOver | Markers::Stored);
-            match is_asked && source_permits(cx, &self.policy.profile, self.located.locator, source) == Answer::Yes {
-                true => Permission::Given,
-                false => Permission::NotGiven,
-            }
+        let is_asked = matches!(markers, Markers::CarriedOver | Markers::Stored);
+        let permission = |source: &Source| match is_asked
+            && source_permits(cx, &self.policy.profile, self.located.locator, source) == Answer::Yes
+        {
+            true => Permission::Given,
+            false => Permission::NotGiven,
         };
         let recorded =
             self.earlier.and_then(|entry| entry.source.as_ref()).filter(|_| self.recorded() == Recorded::Witnessed);
@@ -220,6 +229,8 @@ impl Reading<'_> {
                 Match::NamedSuccessor
             }
             SourceMatch::Named(source) => Match::Named(permission(source)),
+            // Had the markers' own guess been right, there would be no record, and a tenant would see that.
+            SourceMatch::Sole(_) if is_asked && self.is_namesake_of_last_resort(cx) => Match::Nothing,
             SourceMatch::Sole(_) => Match::Sole,
             SourceMatch::Remote(_) => Match::Remote,
             SourceMatch::External => Match::External,

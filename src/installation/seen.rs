@@ -69,3 +69,18 @@ pub async fn write(api: &Api, namespace: &str, stored: &Stored) -> Result<(), Er
 pub async fn delete(api: &Api, namespace: &str) -> Result<(), Error> {
     api.delete(&url(namespace)).await
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files;
+
+    #[test]
+    fn version_1_is_read_and_written_as_it_was_stored() {
+        let documents = files::parse("fixture", include_str!("../../tests/fixtures/v2/restored.yaml").into()).unwrap();
+        let config_map: ConfigMap = documents[2].decode().unwrap();
+        let stored = Stored::from_config_map(config_map.clone()).unwrap();
+        assert_eq!((stored.seen.policies.len(), stored.seen.opt_ins.len()), (2, 1));
+        assert_eq!(stored.to_config_map().data, config_map.data);
+    }
+}

@@ -44,7 +44,10 @@ impl Survey {
 
     fn has_sealed_record(&self, link: &Link) -> bool {
         self.world().index.get(&link.object.address()).is_some_and(|(kind, object)| {
-            matches!(self.world().keys.open(Subject { kind, object }), Opened::UnknownKey | Opened::NewerFormat)
+            matches!(
+                self.world().keys.open(Subject { kind, object }),
+                Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat
+            )
         })
     }
 

@@ -98,7 +98,7 @@ pub async fn run(
         let (pem, mirror) = (bundle.borrow_and_update().clone(), configuration.borrow_and_update().clone());
         let outcome = match (matching, &mirror.error) {
             (_, Some(error)) if error.is(403) => Err(error.to_string()),
-            (Some(matching), None) if mirror.in_sync => reconcile(cx, &mirror, matching, pem).await,
+            (Some(matching), None) if mirror.in_sync => reconcile(cx, &mirror, matching, pem, registered).await,
             _ => Ok(None),
         };
         match &outcome {
@@ -124,6 +124,7 @@ async fn reconcile(
     mirror: &Mirror,
     matching: Matching,
     bundle: Option<String>,
+    registered: &watch::Sender<Registered>,
 ) -> Result<Option<Matching>, String> {
     let stored = Registration::from_mirror(mirror).ok_or_else(|| {
         format!("the MutatingWebhookConfiguration {} has no webhook {WEBHOOK}; install the manifests", names::PRODUCT)
@@ -136,6 +137,10 @@ async fn reconcile(
     let bundle = bundle.filter(|_| !stored.has_injected_ca()).or_else(|| stored.ca_bundle());
     if bundle == stored.ca_bundle() && matching.is_in(&stored.webhook) {
         return Ok(Some(matching));
+    }
+    // The old rules may be wanted again before we see that they have gone.
+    if matches!(*registered.borrow(), Registered::With(_)) {
+        publish(registered, Registered::Pending);
     }
     cx.api.apply(&url(), &own_fields(&stored, &matching, bundle)).await.map_err(|error| error.to_string())?;
     Ok(None)

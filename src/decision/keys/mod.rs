@@ -112,7 +112,7 @@ impl Builder<'_> {
     fn is_taken(&self, map: Map, key: &str, value: &SmolStr) -> bool {
         let Some(present) = self.keys[map].get(key) else { return false };
         let mut listed = self.entries.iter().flat_map(|entry| &entry.keys);
-        !matches!(self.cx.stored, Opened::MissingKey(_))
+        !matches!(self.cx.stored, Opened::MissingKey(_) | Opened::UnknownKey)
             || present != value
             || listed.any(|added| added.map == map && added.key == key)
     }

@@ -5,6 +5,7 @@ mod harm;
 mod keys;
 mod mistakes;
 mod properties;
+mod released;
 mod restores;
 mod sources;
 mod trust;

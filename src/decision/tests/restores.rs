@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 
 use crate::{
     decision::{Seen, World},
-    object::names,
-    record::{Evidence, KeyRing},
+    files::{self, Files},
+    object::{Kind, names},
+    record::{Evidence, KeyRing, Subject},
     testing::{clusters::private_ring, copiers, *},
 };
 
@@ -225,4 +226,15 @@ fn backfill_replaces_the_records_of_a_key_that_was_given_up() {
     let mut world = with_a_fresh_key(spec(json!({"backfill": true, "mode": "debug"})));
     world.keys.give_up(1);
     assert_eq!(origin(&repair(&world, &backup(&spec(json!({}))))), "inferred source-space/x");
+}
+
+#[test]
+fn a_stored_record_of_a_restore_opens_as_one_and_is_sealed_to_the_same_bytes() {
+    let documents = files::parse("fixture", include_str!("../../../tests/fixtures/v2/restored.yaml").into()).unwrap();
+    let keys = Files::new(&documents, "default").unwrap().keys(names::PRODUCT).unwrap().unwrap();
+    let object = metadata_of(&documents[1].value());
+    let subject = Subject { kind: &Kind::secret(), object: &object };
+    let entries = keys.open(subject).entries().to_vec();
+    assert_eq!((entries[0].evidence, entries[0].is_restored), (Some(Evidence::Inferred), true));
+    assert_eq!(keys.seal(subject, &entries).as_ref(), object.annotations.get(names::RECORD));
 }

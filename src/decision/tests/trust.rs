@@ -192,8 +192,22 @@ fn typed_markers_with_a_uid_and_no_version_prove_nothing_either() {
 fn markers_that_a_tenant_edited_do_not_unseat_a_recorded_source() {
     let world = pushing(&[source()]);
     let edited = annotated(&admit(&world, AGENT, &copy(), None), json!({FROM_VERSION: "1"}));
-    assert_eq!(repaired(Rule::IgnoreUnvouchedMarkers, &world, &edited), "witnessed source-space/x");
-    assert_eq!(written(Rule::IgnoreUnvouchedMarkers, &world, &edited, Some(&edited)), "witnessed source-space/x");
+    let origin_in = |object: &Value| entries_of(&world, object).pop().map(|entry| (entry.evidence, entry.source));
+    for after in [repair(&world, &edited), admit(&world, AGENT, &edited, Some(&edited))] {
+        assert_eq!(origin_in(&after), origin_in(&edited));
+    }
+    // The same markers could be those of a write that we missed, so debug mode names no source.
+    assert_eq!(repaired(Rule::IgnoreUnvouchedMarkers, &world, &edited), "- -/-");
+    assert_eq!(written(Rule::IgnoreUnvouchedMarkers, &world, &edited, Some(&edited)), "- -/-");
+}
+
+#[test]
+fn a_guess_at_a_hidden_sources_name_and_version_is_answered_alike_whether_or_not_it_is_right() {
+    let timed = |object: Value| merged(&object, json!({"metadata": {"creationTimestamp": "2026-01-01T00:00:00Z"}}));
+    let hidden = secret(json!({"namespace": "vault", "name": "root", "uid": "hidden-id", "resourceVersion": "5"}));
+    let guess = timed(annotated(&at_version("5"), json!({"replicator.v1.mittwald.de/replicate-from": "vault/root"})));
+    let if_wrong = repair(&pushing(&[timed(source())]), &guess);
+    assert_eq!(repair(&pushing(&[timed(source()), hidden]), &guess), if_wrong);
 }
 
 #[test]

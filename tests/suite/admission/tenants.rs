@@ -97,7 +97,11 @@ fn typed_markers_do_not_change_the_source_of_a_copy() {
     let (cluster, tenant, copy) = start();
     tenant.patch(&copy, annotations(markers_of_a_forbidden_pull(&cluster)));
     cluster.await_repair(&copy);
-    assert_eq!(origin(&cluster.admin.get(&copy)), "witnessed Secret platform/registry");
+    let stored = cluster.admin.get(&copy);
+    assert_eq!(origin(&stored), "- - -/-", "they may as well be those of a write that was missed");
+    let untyped = merged(&copy, json!({"metadata": {"resourceVersion": null}}));
+    tenant.replace(&untyped);
+    cluster.admin.when(&copy, "as it was", |now| origin(now) == "witnessed Secret platform/registry");
 }
 
 #[test]

@@ -48,8 +48,17 @@ fn init_and_apply(cluster: &Cluster, name: &str) -> Value {
 #[test]
 fn doctor_leads_a_new_user_from_an_empty_cluster_to_a_first_trace() {
     let cluster = Cluster::bare(&[]);
-    let everything =
-        ["CRD", "server", "registration", "certificate", "strangers", "policies", "namespaces", "round trip"];
+    let everything = [
+        "CRD",
+        "server",
+        "registration",
+        "certificate",
+        "strangers",
+        "sealing key",
+        "policies",
+        "namespaces",
+        "round trip",
+    ];
     assert_eq!(failed_checks(&cluster), everything);
 
     cluster.namespaces(&["platform", "team-a"]);

@@ -164,7 +164,7 @@ fn an_object_whose_namespace_was_finalized_by_force_is_named_with_a_remedy_that_
 #[test]
 fn a_key_that_opens_no_record_stops_it_unless_it_is_told_to_go_on() {
     let (cluster, live, _deleted) = without_a_server();
-    let other_key = json!({"data": {"key-1": k8s_openapi::ByteString(vec![7; 64])}});
+    let other_key = json!({"data": {format!("key-{}", sealing_key_of(&live)): k8s_openapi::ByteString(vec![7; 64])}});
     cluster.admin.patch(&object("v1", "Secret", "kube-provenance/kube-provenance-keys"), other_key);
     cluster.cli(&["uninstall", "--yes"]).fails_with("does not open 2 records");
     assert_eq!(version(&cluster.admin.get(&live)), version(&live));

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{mutate, run_on};
+use super::run_on;
 use crate::support::*;
 
 /// The fixture's text, and each marked copy with the policy of its name.
@@ -29,19 +29,5 @@ fn repair_leaves_them_as_they_are() {
         let name = copy["metadata"]["name"].as_str().unwrap();
         let explanation = run_on(&text, &["explain", "secret", name, "-n", "team", "-o", "json"]).json();
         assert_eq!(explanation["repair"], json!([]), "{name}");
-    }
-}
-
-#[test]
-fn the_agents_create_gets_the_same_record_again() {
-    let (text, copies) = released();
-    // The public key, in a Secret that allows only format 1.
-    let data = json!({"active": "MA==", "key-0": k8s_openapi::ByteString(vec![0; 64])});
-    let keys = merged(&object("v1", "Secret", "kube-provenance/kube-provenance-keys"), json!({"data": data}));
-    let text = format!("{text}\n---\n{keys}");
-    for (copy, policy) in copies {
-        let fresh = merged(&copy, annotations(json!({"kube-provenance.io/record": null})));
-        let marked = mutate(&policy.to_string(), &text, &fresh.to_string(), &["-o", "object"]).ok();
-        assert_eq!(ours(&serde_saphyr::from_str(&marked).unwrap(), "record"), ours(&copy, "record"), "{policy}");
     }
 }

@@ -67,19 +67,6 @@ fn an_immutable_copy_is_backfilled() {
 }
 
 #[test]
-fn a_copy_restored_from_a_backup_loses_its_record_and_gets_a_new_one() {
-    let cluster = Cluster::shared();
-    cluster.serve("replicator", spec(json!({})));
-    let copy = cluster.push_new("registry", "team-a");
-    let backup = merged(&copy, json!({"metadata": {"uid": null, "resourceVersion": null}}));
-    cluster.admin.delete(&copy);
-    assert!(!is_recorded(&cluster.admin.named("velero").create(&backup)));
-    cluster.admin.when(&copy, "marked again", is_recorded);
-    let report = cluster.cli(&["audit", "-n", "team-a", "-o", "json"]).json();
-    assert_eq!(states(&report), state_map(&[("team-a/registry", "current")]));
-}
-
-#[test]
 fn the_policys_status_counts_witnessed_and_backfilled_copies() {
     let cluster = Cluster::shared();
     let served = cluster.serve("replicator", spec(json!({})));

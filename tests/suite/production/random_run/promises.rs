@@ -35,7 +35,10 @@ impl Run {
                 ["labels", "annotations"].map(|map| stored["metadata"][map].as_object().cloned().unwrap_or_default());
             let mut keys = maps.iter().flat_map(|map| map.keys()).filter(|key| key.starts_with("kube-provenance.io/"));
             assert!(keys.all(|key| key == "kube-provenance.io/record"), "{stored:#}");
-            assert!(ours(&stored, "record").is_none_or(|record| record.starts_with("v2.1.n.")), "{stored:#}");
+            assert!(
+                ours(&stored, "record").is_none_or(|record| record.starts_with("v2.") && record.len() > 300),
+                "{stored:#}"
+            );
             assert!(!stored.to_string().contains(HIDDEN), "{stored:#}");
         }
     }
