@@ -3,7 +3,7 @@
 
 use std::{hint::black_box, net::SocketAddr, path::Path, sync::Arc};
 
-use axum::{Router, body::Body, routing::post};
+use axum::body::Body;
 
 use crate::{
     admission::{Request, Verdict, evaluate, respond},
@@ -65,10 +65,10 @@ impl Stages {
 pub fn serve_floor(address: SocketAddr, tls_dir: &Path, answer: fn(&[u8]) -> Vec<u8>) -> anyhow::Result<()> {
     let certificate = Arc::new(ServingCertificate::default());
     CertificateDirectory::new(tls_dir, WithoutCa::LeaveBundle).load(&certificate, &Metrics::new())?;
-    let handler = async move |body: Body| {
-        routes::json(read_body(body).await.map(|(body, _)| answer(&body.bytes)).unwrap_or_default())
-    };
-    let router = Router::new().route("/mutate", post(handler)).with_state(());
+    let router = tower::service_fn(move |request: http::Request<hyper::body::Incoming>| async move {
+        let body = read_body(Body::new(request.into_body())).await;
+        Ok(routes::json(body.map(|(body, _)| answer(&body.bytes)).unwrap_or_default()))
+    });
     let tls = Tls::for_any_client(certificate.open_config()?);
     crate::cli::runtime()?.block_on(async {
         tokio::spawn(Listener::bind(address)?.open(Some(tls), router, Latch::default())?).await?;

@@ -3,7 +3,10 @@
 //! A patch that does not apply fails the user's write even under `failurePolicy: Ignore`. So a key
 //! is removed only if it is there, and a map that is absent, `null` or empty is written whole.
 
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use json_patch::{
+    AddOperation, Patch, PatchOperation, RemoveOperation,
+    jsonptr::{Pointer, PointerBuf},
+};
 use serde_json::Value;
 
 use crate::{
@@ -17,11 +20,11 @@ pub fn patch(object: &Object, decision: &Decision) -> Patch {
         let actual = object.keys(map);
         if actual.is_empty() && !wanted.is_empty() {
             let whole = wanted.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect();
-            operations.push(add(PointerBuf::from_tokens(["metadata", map.field()]), whole));
+            operations.push(add(pointer_to(map).to_buf(), whole));
             continue;
         }
         for (key, value) in actual.changes_to(wanted) {
-            let path = PointerBuf::from_tokens(["metadata", map.field(), key]);
+            let path = pointer_to(map).with_trailing_token(key);
             operations.push(match value {
                 Some(value) => add(path, value.into()),
                 None => PatchOperation::Remove(RemoveOperation { path }),
@@ -33,6 +36,13 @@ pub fn patch(object: &Object, decision: &Decision) -> Patch {
         operations.push(add(PointerBuf::from_tokens(["metadata", "finalizers"]), list));
     }
     Patch(operations)
+}
+
+fn pointer_to(map: Map) -> &'static Pointer {
+    match map {
+        Map::Labels => const { Pointer::from_static("/metadata/labels") },
+        Map::Annotations => const { Pointer::from_static("/metadata/annotations") },
+    }
 }
 
 pub(super) fn add(path: PointerBuf, value: Value) -> PatchOperation {

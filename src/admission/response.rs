@@ -8,6 +8,7 @@ use base64::{
 };
 use json_patch::Patch;
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::{Verdict, patch};
 use crate::{
@@ -36,7 +37,7 @@ struct Response<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<String>,
+    patch: Option<Box<RawValue>>,
     /// The API server prefixes these keys with the webhook's name, and shows them only in its audit log.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
     audit_annotations: Vec<(&'static str, &'a str)>,
@@ -59,14 +60,15 @@ pub fn respond(uid: &str, judged: Option<(&Object, &Verdict)>) -> Vec<u8> {
 }
 
 pub(super) fn allow(uid: &str, patch: Option<Patch>, audit_annotations: Vec<(&'static str, &str)>) -> Vec<u8> {
-    let response = Response {
-        uid,
-        allowed: true,
-        patch_type: patch.as_ref().map(|_| "JSONPatch"),
-        patch: patch.map(|patch| BASE64.encode(to_json(&patch))),
-        audit_annotations,
-    };
+    let patch = patch.and_then(|patch| in_base64(&patch));
+    let response =
+        Response { uid, allowed: true, patch_type: patch.as_ref().map(|_| "JSONPatch"), patch, audit_annotations };
     to_json(&Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
+}
+
+/// As a JSON string. serde_json checks one that is quoted already faster than it quotes one.
+fn in_base64(patch: &Patch) -> Option<Box<RawValue>> {
+    RawValue::from_string(["\"", &BASE64.encode(to_json(patch)), "\""].concat()).ok()
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {

@@ -74,7 +74,10 @@ pub async fn run(
                     }
                 }
             }
-            (Registered::With(_), _) => failing_since = None,
+            (Registered::With(_), _) => {
+                failing_since = None;
+                publish(reached, Reached::Pending);
+            }
         }
         let is_unreachable = matches!(*reached.borrow(), Reached::Unreachable(_) | Reached::NotRegistered(_));
         cx.shared.metrics.unreachable.set(is_unreachable.into());

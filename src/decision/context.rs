@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     object::{Keys, Kind, Map, Object, names},
-    policy::{Activation, ByMap, Harm, Policy, profile},
+    policy::{Activation, ByMap, Harm, Policy, User, profile},
     record::{AddedKey, Entry, KeyRing, Opened, Subject},
 };
 
@@ -132,6 +132,13 @@ impl<'a> Context<'a> {
     pub fn awaited_policies<'e>(&self, entry: &'e Entry) -> impl Iterator<Item = &'e SmolStr> + use<'a, 'e> {
         let seen = self.seen;
         entry.policies.iter().filter(move |name| seen.is_some_and(|seen| !seen.policies.contains(*name)))
+    }
+
+    /// The policies that may mark what this user writes here. One that the namespace's known labels do not
+    /// select marks nothing, whatever other labels it may have.
+    pub(super) fn policies_for(&self, user: &User) -> impl Iterator<Item = &'a Policy> + use<'a> {
+        let assumed = if let OptIn::Assumed(labels) = &self.opt_in { Some(labels) } else { None };
+        self.policies.for_writer(user, self.namespace_labels().or(assumed))
     }
 
     /// No policy has ever been here, so whatever asked for a finalizer of ours has yet to be restored.

@@ -109,7 +109,7 @@ pub fn holds<'a>(cx: &Context<'a>, entries: &[Entry], plans: &[EntryPlan<'_>]) -
 
 /// Whether the object will have a record that may be good, and that we cannot open.
 fn has_closed_record(cx: &Context<'_>, entries: &[Entry]) -> bool {
-    let is_brought = cx.old.is_none() && matches!(cx.incoming(), Some(Opened::MissingKey(_)));
+    let is_brought = cx.stored == Opened::Absent && matches!(cx.incoming(), Some(Opened::MissingKey(_)));
     entries.is_empty() && (cx.has_unreadable_record() || is_brought)
 }
 

@@ -176,7 +176,7 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
 
 fn wanted_metadata(cx: &Context<'_>) -> Decision {
     let (marked, plans, agent) = match plan::plan(cx) {
-        RecordPlan::TakeAsBrought => (Some((keys::with_brought_record(cx), Vec::new())), Vec::new(), None),
+        RecordPlan::Carry(record) => (Some((keys::with_record(cx, record), Vec::new())), Vec::new(), None),
         RecordPlan::Keep => (None, Vec::new(), None),
         RecordPlan::Write { entries, writing_agent } => (keys::mark(cx, &entries), entries, writing_agent),
     };

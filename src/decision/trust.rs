@@ -9,7 +9,7 @@
 use super::{
     Context, Writer,
     locate::{Located, SourceMatch},
-    permission::source_permits,
+    permission::{source_permits, tool_would_copy},
     reason::Reason,
     view::Answer,
 };
@@ -67,6 +67,7 @@ pub enum Permission {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Rule {
     FollowRecreatedSource,
+    InferRecreatedSource,
     KeepWitnessed,
     WitnessAgentsMarkers,
     KeepInferred,
@@ -98,6 +99,7 @@ pub fn rule(recorded: Recorded, markers: Markers, matched: Match) -> Rule {
         (Witnessed, Written | CarriedOver, NamedSuccessor)                     => Rule::FollowRecreatedSource,
         (Witnessed, _,                     _)                                  => Rule::KeepWitnessed,
         (_,         Written,               Exact(_) | Named(_) | Remote | External) => Rule::WitnessAgentsMarkers,
+        (Inferred,  CarriedOver,           NamedSuccessor)                     => Rule::InferRecreatedSource,
         (Inferred,  _,                     _)                                  => Rule::KeepInferred,
         (_,         Written,               Sole)                               => Rule::InferSoleSource,
         (_,         Written,               _)                                  => Rule::RecordAgentOnly,
@@ -117,7 +119,8 @@ impl Rule {
             Self::FollowRecreatedSource | Self::WitnessAgentsMarkers | Self::WitnessManifest => {
                 Action::Record(Evidence::Witnessed)
             }
-            Self::InferSoleSource
+            Self::InferRecreatedSource
+            | Self::InferSoleSource
             | Self::InferLateSource
             | Self::InferPermittedMatch
             | Self::InferPermittedCandidate
@@ -221,13 +224,21 @@ impl Reading<'_> {
             true => Permission::Given,
             false => Permission::NotGiven,
         };
-        let recorded =
-            self.earlier.and_then(|entry| entry.source.as_ref()).filter(|_| self.recorded() == Recorded::Witnessed);
+        let is_successor = |source: &Source| {
+            let recorded = self.earlier.and_then(|entry| entry.source.as_ref());
+            recorded.is_some_and(|recorded| recorded.uid != source.uid)
+                && match self.recorded() {
+                    Recorded::Witnessed => true,
+                    Recorded::Inferred => {
+                        markers == Markers::CarriedOver
+                            && tool_would_copy(cx, &self.policy.profile, source) == Answer::Yes
+                    }
+                    Recorded::OtherSource | Recorded::NoSource => false,
+                }
+        };
         match &self.located.found {
             SourceMatch::Exact(source) => Match::Exact(permission(source)),
-            SourceMatch::Named(source) if recorded.is_some_and(|recorded| recorded.uid != source.uid) => {
-                Match::NamedSuccessor
-            }
+            SourceMatch::Named(source) if is_successor(source) => Match::NamedSuccessor,
             SourceMatch::Named(source) => Match::Named(permission(source)),
             // Had the markers' own guess been right, there would be no record, and a tenant would see that.
             SourceMatch::Sole(_) if is_asked && self.is_namesake_of_last_resort(cx) => Match::Nothing,

@@ -38,6 +38,15 @@ impl Entry {
     pub fn lists(&self, policy: &SmolStr) -> bool {
         self.policies.contains(policy)
     }
+
+    /// What is left of the entry when someone other than its agent brings it back.
+    pub fn restored(self) -> Self {
+        match self.evidence {
+            Some(_) => Self { evidence: Some(Evidence::Inferred), is_restored: true, ..self },
+            // With their digest, the markers would pass for the agent's own.
+            None => Self { markers: Digest::default(), ..self },
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

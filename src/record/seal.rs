@@ -56,7 +56,13 @@ impl Subject<'_> {
 
     /// Whether its record is bound to its name, and not just to the prefix of a generated one.
     pub fn is_sealed_by_name(&self) -> bool {
-        self.object.annotations.get(names::RECORD).is_some_and(|text| text.split('.').nth(2) == Some("n"))
+        self.object.annotations.get(names::RECORD).is_some_and(|text| matches!(text.split('.').nth(2), Some("n" | "r")))
+    }
+
+    /// Its record, flagged so that it opens as restored. That takes no key. `None` unless it is sealed by name.
+    pub fn record_as_restored(&self) -> Option<SmolStr> {
+        let text = self.object.annotations.get(names::RECORD).filter(|_| self.is_sealed_by_name())?;
+        Some(text.replacen(".n.", ".r.", 1).into())
     }
 
     /// No part can contain a NUL, so the encoding is unambiguous.
@@ -95,7 +101,7 @@ impl KeyRing {
         let (id, rest) = rest.split_once('.')?;
         let (flag, sealed) = rest.split_once('.')?;
         let name = match flag {
-            "n" => &subject.object.name,
+            "n" | "r" => &subject.object.name,
             "g" => &subject.object.generate_name,
             _ => return None,
         };
@@ -105,9 +111,12 @@ impl KeyRing {
             return Some(awaited.map_or(Opened::UnknownKey, Opened::MissingKey));
         };
         let header = text.strip_suffix(sealed)?.strip_suffix('.')?;
+        let as_sealed = header.strip_suffix('r').map(|start| format!("{start}n"));
+        let header = as_sealed.as_deref().unwrap_or(header);
         let mut body = BASE64.decode(sealed).ok()?;
         Aes256Siv::new(key.into()).decrypt_in_place([subject.binding(header, name)], &mut body).ok()?;
-        format.decode(&body).map(Opened::Entries)
+        let entries = format.decode(&body)?;
+        Some(Opened::Entries(if flag == "r" { entries.into_iter().map(Entry::restored).collect() } else { entries }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Accepting connections, with a limit on each thing that a client can make us wait for or hold.
 
 use std::{
+    convert::Infallible,
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
     pin::pin,
@@ -12,9 +13,9 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-use axum::{Router, response::Response};
+use axum::response::Response;
 use futures_util::TryFutureExt;
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::ServerConfig;
 use socket2::SockRef;
@@ -25,7 +26,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 use tokio_util::task::TaskTracker;
-use tower::ServiceExt;
+use tower::{Service, ServiceExt};
 
 use super::seats::{Seat, Seats};
 use crate::shared::Latch;
@@ -38,6 +39,20 @@ const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 const READ_BUFFER_BYTES: usize = 32 * 1024;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub trait Routes:
+    Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send> + Clone + Send + Sync + 'static
+{
+}
+
+impl<S> Routes for S where
+    S: Service<http::Request<Incoming>, Response = Response, Error = Infallible, Future: Send>
+        + Clone
+        + Send
+        + Sync
+        + 'static
+{
+}
 
 #[derive(Clone)]
 pub struct Tls {
@@ -57,6 +72,11 @@ enum Callers {
     Anyone,
     /// The routes that we serve over TLS succeed only for a caller with a secret.
     Checked,
+}
+
+struct Peer {
+    address: SocketAddr,
+    seat: Seat,
 }
 
 /// A port that is bound, but refuses connections until it is opened.
@@ -82,13 +102,13 @@ impl Listener {
 
     /// Opens the port now. The future serves it until `stopping` is set and the requests in flight
     /// have finished.
-    pub fn open(self, tls: Option<Tls>, router: Router, stopping: Latch) -> io::Result<impl Future<Output = ()>> {
+    pub fn open(self, tls: Option<Tls>, router: impl Routes, stopping: Latch) -> io::Result<impl Future<Output = ()>> {
         Ok(accept(self.socket.listen(4096)?, tls, router, stopping))
     }
 
     /// Serves plain HTTP until the process ends. Decisions can occupy every worker of the main runtime,
     /// and a health check must not wait for them.
-    pub fn serve_on_own_thread(self, router: Router) -> io::Result<()> {
+    pub fn serve_on_own_thread(self, router: impl Routes) -> io::Result<()> {
         let (opened, outcome) = std::sync::mpsc::channel();
         let serve = move || -> io::Result<()> {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -103,19 +123,25 @@ impl Listener {
     }
 }
 
-async fn accept(listener: TcpListener, tls: Option<Tls>, router: Router, stopping: Latch) {
+async fn accept(listener: TcpListener, tls: Option<Tls>, router: impl Routes, stopping: Latch) {
     let connections = TaskTracker::new();
     let seats = Seats::new(SEATS);
     while let Some(accepted) = stopping.run_until_set(listener.accept()).await {
-        let stream = match accepted.and_then(|(stream, _)| stream.set_nodelay(true).map(|()| stream)) {
-            Ok(stream) => stream,
+        let (stream, address) = match accepted.and_then(|accepted| accepted.0.set_nodelay(true).map(|()| accepted)) {
+            Ok(accepted) => accepted,
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a connection");
                 sleep(Duration::from_millis(50)).await;
                 continue;
             }
         };
-        connections.spawn(connect(stream, seats.take(), tls.clone(), router.clone(), stopping.child()));
+        connections.spawn(connect(
+            stream,
+            Peer { address, seat: seats.take() },
+            tls.clone(),
+            router.clone(),
+            stopping.child(),
+        ));
     }
     drop(listener);
     connections.close();
@@ -124,13 +150,13 @@ async fn accept(listener: TcpListener, tls: Option<Tls>, router: Router, stoppin
     }
 }
 
-async fn connect(stream: TcpStream, seat: Seat, tls: Option<Tls>, router: Router, stopping: Latch) {
-    let Some(tls) = tls else { return serve(stream, seat, Callers::Anyone, router, stopping).await };
+async fn connect(stream: TcpStream, peer: Peer, tls: Option<Tls>, router: impl Routes, stopping: Latch) {
+    let Some(tls) = tls else { return serve(stream, peer, Callers::Anyone, router, stopping).await };
     // rustls alone reads a record of 16 KiB in five system calls.
     let stream = BufReader::with_capacity(READ_BUFFER_BYTES, stream);
     let handshake = timeout(FIRST_REQUEST_TIMEOUT, TlsAcceptor::from(tls.config.load_full()).accept(stream));
-    match seat.displaced.run_until_set(handshake).await {
-        Some(Ok(Ok(stream))) => serve(stream, seat, Callers::Checked, router, stopping).await,
+    match peer.seat.displaced.run_until_set(handshake).await {
+        Some(Ok(Ok(stream))) => serve(stream, peer, Callers::Checked, router, stopping).await,
         Some(Ok(Err(error))) if is_about_client_certificate(&error) => (tls.on_stranger)(),
         Some(Ok(Err(error))) => tracing::debug!(%error, "TLS handshake failed"),
         Some(Err(_)) | None => tracing::debug!("TLS handshake did not finish in time"),
@@ -144,9 +170,9 @@ fn is_about_client_certificate(error: &io::Error) -> bool {
 
 async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin,
-    seat: Seat,
+    Peer { address, seat }: Peer,
     callers: Callers,
-    router: Router,
+    router: impl Routes,
     stopping: Latch,
 ) {
     let has_request = AtomicBool::new(false);
@@ -156,7 +182,11 @@ async fn serve(
             seat.trust();
         }
     };
-    let service = service_fn(|request| {
+    let service = service_fn(|mut request: http::Request<_>| {
+        // A review has no use for it, and is spared the allocation.
+        if request.method() == http::Method::GET {
+            request.extensions_mut().insert(address);
+        }
         has_request.store(true, Ordering::Relaxed);
         router.clone().oneshot(request).inspect_ok(note_trust)
     });

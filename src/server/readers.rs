@@ -1,7 +1,8 @@
 //! Who may read all the metrics: a caller whose token the API server knows, and whom it allows to get `/metrics`.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
+    net::IpAddr,
     time::{Duration, Instant},
 };
 
@@ -24,25 +25,37 @@ pub struct Readers {
     /// When each token, by its digest, was last allowed.
     allowed_at: parking_lot::Mutex<HashMap<[u8; 32], Instant>>,
     strangers_turn: tokio::sync::Mutex<()>,
+    /// Each address gets one place in the queue, so that a flood leaves room for a reader that we do not know yet.
+    queued: parking_lot::Mutex<HashSet<IpAddr>>,
 }
 
 impl Readers {
     pub fn new(api: Api) -> Self {
-        Self { api, allowed_at: Default::default(), strangers_turn: Default::default() }
+        Self { api, allowed_at: Default::default(), strangers_turn: Default::default(), queued: Default::default() }
     }
 
-    pub async fn admit(&self, token: &str) -> Result<(), StatusCode> {
+    /// It must run to its end, or the peer keeps its place.
+    pub async fn admit(&self, token: &str, peer: IpAddr) -> Result<(), StatusCode> {
         let digest = Sha256::digest(token).into();
         let known = self.allowed_at.lock().get(&digest).copied();
         if known.is_some_and(|at| at.elapsed() < TRUST) {
             return Ok(());
         }
-        let _turn = match known {
-            Some(_) => None,
-            None => Some(
-                timeout(LONGEST_WAIT, self.strangers_turn.lock()).await.map_err(|_| StatusCode::TOO_MANY_REQUESTS)?,
-            ),
+        if known.is_some() {
+            return self.check(token, digest, known).await;
+        }
+        if !self.queued.lock().insert(peer) {
+            return Err(StatusCode::TOO_MANY_REQUESTS);
+        }
+        let outcome = match timeout(LONGEST_WAIT, self.strangers_turn.lock()).await {
+            Ok(_turn) => self.check(token, digest, None).await,
+            Err(_) => Err(StatusCode::TOO_MANY_REQUESTS),
         };
+        self.queued.lock().remove(&peer);
+        outcome
+    }
+
+    async fn check(&self, token: &str, digest: [u8; 32], known: Option<Instant>) -> Result<(), StatusCode> {
         let outcome = self.review(token).await;
         match outcome {
             Ok(()) => self.remember(digest),

@@ -1,24 +1,29 @@
 //! `/mutate` on the webhook's port, health and the open metrics on the plain one, and all metrics on a third.
 
 use std::{
+    net::SocketAddr,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::{
-    Router,
+    Extension, Router,
     body::Body,
     extract::State,
     response::{IntoResponse, Response},
-    routing::{get, post},
+    routing::get,
 };
-use http::{HeaderMap, HeaderValue, StatusCode, header};
+use futures_util::FutureExt;
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use hyper::body::Incoming;
 use serde_json::json;
 use tokio::time::{timeout, timeout_at};
+use tower::service_fn;
 
 use super::{
     body::{Refusal, discard, read_body},
+    listener::Routes,
     readers::Readers,
 };
 use crate::{
@@ -33,9 +38,9 @@ const WATCH_GRACE: Duration = Duration::from_millis(250);
 /// The metric's `reason` for a caller that lacks the secret path or a client certificate.
 pub const STRANGER: &str = "unauthenticated";
 
-pub fn webhook(shared: Arc<Shared>) -> Router {
-    let paths = [NO_PATH, OPEN_PATH, &format!("{OPEN_PATH}/{{*token}}")];
-    paths.into_iter().fold(Router::new(), |router, path| router.route(path, post(mutate))).with_state(shared)
+/// It has one route, and a router would cost a twentieth of a review.
+pub fn webhook(shared: Arc<Shared>) -> impl Routes {
+    service_fn(move |request: http::Request<Incoming>| mutate(shared.clone(), request.map(Body::new)).map(Ok))
 }
 
 /// `audience` says which metrics a caller gets here, where nobody is asked who they are.
@@ -53,11 +58,15 @@ pub fn guarded_metrics(shared: Arc<Shared>, api: Api) -> Router {
     Router::new().route("/metrics", get(all_metrics)).with_state((shared, Arc::new(Readers::new(api))))
 }
 
-async fn all_metrics(State((shared, readers)): State<(Arc<Shared>, Arc<Readers>)>, headers: HeaderMap) -> Response {
+async fn all_metrics(
+    State((shared, readers)): State<(Arc<Shared>, Arc<Readers>)>,
+    Extension(peer): Extension<SocketAddr>,
+    headers: HeaderMap,
+) -> Response {
     let token = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     let Some(token) = token.map(String::from) else { return refuse_reader(StatusCode::UNAUTHORIZED) };
     // A caller who hangs up must not cut short the pause after their refusal.
-    match tokio::spawn(async move { readers.admit(&token).await }).await {
+    match tokio::spawn(async move { readers.admit(&token, peer.ip()).await }).await {
         Ok(Ok(())) => metrics(&shared, Audience::Authorised),
         Ok(Err(status)) => refuse_reader(status),
         Err(_) => refuse_reader(StatusCode::INTERNAL_SERVER_ERROR),
@@ -101,8 +110,18 @@ fn refuse_stranger(shared: &Shared, body: Body) -> Response {
     (StatusCode::FORBIDDEN, [(header::CONNECTION, "close")], json(status.to_string())).into_response()
 }
 
-async fn mutate(State(shared): State<Arc<Shared>>, request: http::Request<Body>) -> Response {
+fn is_our_route(path: &str) -> bool {
+    path == NO_PATH || path.strip_prefix(OPEN_PATH).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+async fn mutate(shared: Arc<Shared>, request: http::Request<Body>) -> Response {
     let (head, body) = request.into_parts();
+    if !is_our_route(head.uri.path()) {
+        return StatusCode::NOT_FOUND.into_response();
+    }
+    if head.method != Method::POST {
+        return StatusCode::METHOD_NOT_ALLOWED.into_response();
+    }
     if !is_api_server(&shared, head.uri.path()).await {
         return refuse_stranger(&shared, body);
     }

@@ -23,6 +23,11 @@ spec:
           secret:
             name: {{ ternary "kube-provenance-tls" "kube-provenance-ca" .Values.certManager.enabled }}
             key: ca.crt
+    # That scrape fails if our CA is damaged, so this one brings the news. It sends no token.
+    - port: admin
+      interval: {{ .Values.serviceMonitor.interval | quote }}
+      metricRelabelings:
+        - {action: keep, sourceLabels: [__name__], regex: kube_provenance_secret_damaged}
 ---
 # Prometheus scrapes as this account, which may do nothing else. So we never see Prometheus's own token.
 apiVersion: v1

@@ -222,7 +222,7 @@ pub fn about_hindrance(hindrance: Hindrance) -> Reason {
 
 fn about_rule(rule: Rule) -> Reason {
     let (code, message) = match rule {
-        Rule::FollowRecreatedSource => {
+        Rule::FollowRecreatedSource | Rule::InferRecreatedSource => {
             ("SourceFollowed", "the source that the agent names has been made again, and the record follows it")
         }
         Rule::KeepWitnessed | Rule::KeepInferred => ("OriginKept", "the record already accounts for these markers"),

@@ -49,12 +49,10 @@ pub fn mark<'a>(cx: &'a Context<'a>, plans: &'a [EntryPlan<'a>]) -> Option<(ByMa
     Some((builder.keys, builder.entries))
 }
 
-/// The object's own keys, and the record that came with them.
-pub fn with_brought_record(cx: &Context<'_>) -> ByMap<Keys> {
+/// The object's own keys, and this record.
+pub fn with_record(cx: &Context<'_>, record: SmolStr) -> ByMap<Keys> {
     let mut keys = cx.own_keys().clone();
-    if let Some(record) = cx.object.annotations.get(names::RECORD) {
-        keys.annotations.set(SmolStr::new_static(names::RECORD), record.clone());
-    }
+    keys.annotations.set(SmolStr::new_static(names::RECORD), record);
     keys
 }
 

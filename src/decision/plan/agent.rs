@@ -4,12 +4,12 @@ use super::{EntryPlan, KeyUpdate, RecordPlan, agent_name, read_markers, repair, 
 use crate::{
     decision::{
         Context,
-        locate::SourceMatch,
+        locate::{SourceMatch, marker_digest},
         reason::{Obstacle, Skip},
         trust::Origin,
     },
     policy::{CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, User, WORKLOADS},
-    record::Entry,
+    record::{Entry, Opened},
 };
 
 /// Whether the user is the policy's agent, or a workload controller that acts on what the agent made.
@@ -29,6 +29,14 @@ fn is_workload_controller(cx: &Context<'_>, policy: &Policy, user: &User) -> boo
 /// `None` unless the user writes a copy as some policy's agent.
 pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> {
     let (policies, origin) = applicable_policies(cx, user)?;
+    // A record that waits for its key knows more than a write that leaves the markers as they were.
+    let has_new_markers = |policy: &&Policy| {
+        let digest_of = |object| marker_digest(cx, &policy.profile, object);
+        digest_of(cx.object) != cx.old.and_then(digest_of)
+    };
+    if matches!(cx.stored, Opened::MissingKey(_)) && !policies.iter().any(has_new_markers) {
+        return None;
+    }
     if origin.evidence.is_none() {
         cx.count_skip(Skip::NoSource);
     }
@@ -66,7 +74,7 @@ fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Pol
         let others = cx.policies.iter().filter(|policy| !writes_for_agent(cx, policy, user));
         others.for_each(|policy| cx.note_stopped(policy, || Obstacle::OtherWriter(user.username.clone())));
     }
-    for policy in cx.policies.for_writer(user, cx.namespace_labels()) {
+    for policy in cx.policies_for(user) {
         if !writes_for_agent(cx, policy, user) || cx.obstacle(policy).is_some() {
             continue;
         }

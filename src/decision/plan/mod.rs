@@ -14,6 +14,7 @@ use super::{
     trust::{Origin, Reading},
 };
 use crate::{
+    object::names,
     policy::Policy,
     record::{Entry, Opened},
 };
@@ -23,8 +24,8 @@ pub use repair::{may_be_copy, newer_origin};
 pub enum RecordPlan<'a> {
     /// The stored record stays as it is, and so do the keys that it lists.
     Keep,
-    /// The object keeps the record that it comes with, which we cannot open, and gets no keys of its own.
-    TakeAsBrought,
+    /// The object gets this record, which it came with and which we cannot open, and no keys of its own.
+    Carry(SmolStr),
     /// With no entries, the record is retracted.
     Write { entries: Vec<EntryPlan<'a>>, writing_agent: Option<SmolStr> },
 }
@@ -65,7 +66,7 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
         cx.note(|| Reason::RecordKept(hindrance));
         RecordPlan::Keep
     };
-    // Anyone can type a record of a missing key, and the key may never come. So its agent still replaces it.
+    // Anyone can type a record of a missing key, and the key may never come. So an agent may replace it.
     let may_be_replaced =
         matches!((cx.writer, &cx.stored), (Writer::User(_), Opened::MissingKey(_))) && cx.keys.is_current;
     if cx.has_unreadable_record() && !may_be_replaced {
@@ -78,6 +79,8 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
     let inherited = keeps_inherited_record(cx).inspect(|why| cx.note(|| Reason::RecordKept(Hindrance::Harm(why))));
     let mut plan = match (cx.writer, &cx.opt_in) {
         (Writer::Subresource, _) => keep(Hindrance::Subresource),
+        // The API server calls us only where a namespace has opted in, and a restore may be ahead of our watch.
+        (Writer::User(_), OptIn::Unknown) => restore::plan(cx),
         (_, OptIn::Unknown) => RecordPlan::Keep,
         (_, OptIn::NotBack) => keep(Hindrance::OptInNotBack),
         // Only a record that opens here proves that we, and not some cloner, put the keys there.
@@ -85,8 +88,14 @@ pub fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
             RecordPlan::Write { entries: Vec::new(), writing_agent: None }
         }
         (_, OptIn::No | OptIn::Excluded) => RecordPlan::Keep,
+        (Writer::User(_), _) if !cx.knows_all_policies => {
+            cx.note(|| Reason::RecordKept(Hindrance::PoliciesUnknown));
+            restore::plan(cx)
+        }
         _ if !cx.knows_all_policies => keep(Hindrance::PoliciesUnknown),
-        _ if inherited.is_some() => RecordPlan::TakeAsBrought,
+        _ if let Some(record) = cx.object.annotations.get(names::RECORD).filter(|_| inherited.is_some()) => {
+            RecordPlan::Carry(record.clone())
+        }
         (Writer::User(user), _) => agent::plan(cx, user).unwrap_or_else(|| restore::plan(cx)),
         (Writer::Repair | Writer::Stamp { .. }, _) => repair::plan(cx),
     };

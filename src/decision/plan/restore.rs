@@ -8,30 +8,22 @@ use crate::{
     decision::{Context, locate::marker_digest, permission::source_permits, view::Answer},
     object::{Object, Owner},
     policy::Policy,
-    record::{Digest, Entry, Evidence, Opened, Source, Subject},
+    record::{Digest, Entry, Opened, Source, Subject},
 };
 
 /// For a write that is no agent's.
 pub(super) fn plan<'a>(cx: &Context<'a>) -> RecordPlan<'a> {
+    let subject = Subject { kind: cx.kind, object: cx.object };
     match cx.incoming().filter(|_| cx.stored == Opened::Absent) {
         Some(Opened::Entries(entries)) => {
             // A record for a generated name opens on every object with that prefix.
-            let is_its_own = Subject { kind: cx.kind, object: cx.object }.is_sealed_by_name();
-            let kept = entries.iter().filter(|entry| is_its_own && fits_markers(cx, entry));
-            RecordPlan::Write { entries: kept.map(restored).collect(), writing_agent: None }
+            let kept = entries.iter().filter(|entry| subject.is_sealed_by_name() && fits_markers(cx, entry));
+            let entries = kept.map(|entry| EntryPlan::unchanged(&entry.clone().restored())).collect();
+            RecordPlan::Write { entries, writing_agent: None }
         }
-        Some(Opened::MissingKey(_)) if cx.old.is_none() => RecordPlan::TakeAsBrought,
+        Some(Opened::MissingKey(_)) => subject.record_as_restored().map_or(RecordPlan::Keep, RecordPlan::Carry),
         _ => RecordPlan::Keep,
     }
-}
-
-fn restored<'a>(entry: &Entry) -> EntryPlan<'a> {
-    let entry = match entry.evidence {
-        Some(_) => Entry { evidence: Some(Evidence::Inferred), is_restored: true, ..entry.clone() },
-        // With their digest, the markers would pass for the agent's own.
-        None => Entry { markers: Digest::default(), ..entry.clone() },
-    };
-    EntryPlan::unchanged(&entry)
 }
 
 /// Also if that cannot be told, since the entry's policy is not back yet or is invalid.
@@ -44,6 +36,7 @@ fn fits_markers(cx: &Context<'_>, entry: &Entry) -> bool {
     };
     let is_its_own = |policy: &&Policy| entry.lists(&policy.name) || policy.agent == entry.agent;
     entry.markers == Digest::default()
+        || !cx.knows_all_policies
         || cx.awaited_policies(entry).next().is_some()
         || cx.policies.iter().filter(is_its_own).any(fits)
 }

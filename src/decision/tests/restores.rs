@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    decision::{Seen, World},
+    decision::{AssumedOptIn, KnownPolicies, Seen, World},
     files::{self, Files},
     object::{Kind, names},
     record::{Evidence, KeyRing, Subject},
@@ -200,11 +200,32 @@ fn with_a_fresh_key(spec: Value) -> World {
 }
 
 #[test]
-fn a_record_of_a_missing_key_is_left_as_it_is_even_by_backfill() {
+fn a_stored_record_of_a_missing_key_is_left_as_it_is_even_by_backfill() {
     let saved = backup(&spec(json!({})));
-    let world = with_a_fresh_key(spec(json!({"backfill": true})));
-    assert_eq!(admit(&world, RESTORER, &saved, None), saved);
-    assert_eq!(repair(&world, &saved), saved);
+    assert_eq!(repair(&with_a_fresh_key(spec(json!({"backfill": true}))), &saved), saved);
+}
+
+#[test]
+fn a_record_that_comes_before_its_key_opens_as_restored_once_the_key_is_back() {
+    let saved = backup(&spec(json!({})));
+    let without_key = with_a_fresh_key(spec(json!({})));
+    let with_key = server(&[spec(json!({}))], &[]);
+    for old in [None, Some(&copy())] {
+        let restored = admit(&without_key, RESTORER, &saved, old);
+        assert_eq!(entries_of(&with_key, &restored), entries_of(&with_key, &admit(&with_key, RESTORER, &saved, None)));
+        assert_eq!(annotated(&restored, json!({names::RECORD: ours(&saved, names::RECORD)})), saved);
+        assert_eq!(admit(&without_key, "tenant", &saved, Some(&restored)), restored, "the flag cannot be taken off");
+    }
+}
+
+#[test]
+fn a_record_survives_a_restore_that_is_ahead_of_our_watches() {
+    let saved = backup(&spec(json!({})));
+    let without_namespace = World { assumed_opt_in: AssumedOptIn::None, ..server(&[spec(json!({}))], &[]) };
+    let without_policies = World { known_policies: KnownPolicies::Some, ..server(&[], &[]) };
+    for world in [without_namespace, without_policies] {
+        assert!(entries_of(&world, &admit(&world, RESTORER, &saved, None))[0].is_restored);
+    }
 }
 
 #[test]
@@ -214,10 +235,14 @@ fn plain_keys_cannot_be_forged_beside_a_record_of_a_missing_key() {
 }
 
 #[test]
-fn an_agents_write_replaces_a_record_of_a_missing_key_and_takes_its_keys_over() {
+fn an_agents_write_replaces_a_record_of_a_missing_key_only_with_new_markers_and_takes_its_keys_over() {
     let saved = backup(&spec(json!({})));
     let world = with_a_fresh_key(spec(json!({})));
-    let rewritten = admit(&world, AGENT, &saved, Some(&saved));
+    assert_eq!(
+        admit(&world, AGENT, &copy(), Some(&saved))["metadata"]["annotations"],
+        saved["metadata"]["annotations"]
+    );
+    let rewritten = admit(&world, AGENT, &annotated(&saved, json!({FROM_VERSION: "8"})), Some(&saved));
     assert_eq!(entries_of(&world, &rewritten)[0].keys[0].key, "tier");
 }
 

@@ -73,6 +73,14 @@ fn the_record_follows_a_named_source_that_is_made_again() {
 }
 
 #[test]
+fn a_restored_record_follows_its_named_source_to_a_new_uid_when_the_agent_writes() {
+    let world = naming(&[merged(&source(), json!({"metadata": {"uid": "new-id"}}))]);
+    let restored = admit(&world, "velero", &admit(&naming(&[source()]), AGENT, &named_copy(), None), None);
+    assert_eq!(written(Rule::InferRecreatedSource, &world, &restored, Some(&restored)), "inferred source-space/x");
+    assert_eq!(ours(&admit(&world, AGENT, &restored, Some(&restored)), names::SOURCE_UID), Some("new-id"));
+}
+
+#[test]
 fn a_witnessed_origin_stays_while_its_markers_do() {
     let stored = admit(&pushing(&[source()]), AGENT, &copy(), None);
     assert_eq!(
