@@ -1,6 +1,6 @@
 //! The response. It always allows.
 
-use std::sync::LazyLock;
+use std::{io, sync::LazyLock};
 
 use base64::{
     Engine,
@@ -8,7 +8,7 @@ use base64::{
 };
 use json_patch::Patch;
 use serde::{Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde_json::ser::Formatter;
 
 use super::{Verdict, patch};
 use crate::{
@@ -36,11 +36,15 @@ struct Response<'a> {
     allowed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_bytes")]
+    patch: Vec<u8>,
     /// The API server prefixes these keys with the webhook's name, and shows them only in its audit log.
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "as_map")]
     audit_annotations: Vec<(&'static str, &'a str)>,
+}
+
+fn as_bytes<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytes)
 }
 
 fn as_map<S: Serializer>(pairs: &[(&str, &str)], serializer: S) -> Result<S::Ok, S::Error> {
@@ -60,20 +64,26 @@ pub fn respond(uid: &str, judged: Option<(&Object, &Verdict)>) -> Vec<u8> {
 }
 
 pub(super) fn allow(uid: &str, patch: Option<Patch>, audit_annotations: Vec<(&'static str, &str)>) -> Vec<u8> {
-    let patch = patch.and_then(|patch| in_base64(&patch));
-    let response =
-        Response { uid, allowed: true, patch_type: patch.as_ref().map(|_| "JSONPatch"), patch, audit_annotations };
+    let patch_type = patch.as_ref().map(|_| "JSONPatch");
+    let patch = patch.as_ref().map(to_json).unwrap_or_default();
+    let response = Response { uid, allowed: true, patch_type, patch, audit_annotations };
     to_json(&Review { api_version: "admission.k8s.io/v1", kind: "AdmissionReview", response })
-}
-
-/// As a JSON string. serde_json checks one that is quoted already faster than it quotes one.
-fn in_base64(patch: &Patch) -> Option<Box<RawValue>> {
-    RawValue::from_string(["\"", &BASE64.encode(to_json(patch)), "\""].concat()).ok()
 }
 
 fn to_json(value: &impl Serialize) -> Vec<u8> {
     let mut json = Vec::with_capacity(USUAL_BYTES);
     // Our types have only strings for keys, and writing to memory cannot fail.
-    serde_json::to_writer(&mut json, value).ok();
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut json, BytesInBase64)).ok();
     json
+}
+
+/// Bytes as Kubernetes writes them. No character of base64 needs an escape.
+struct BytesInBase64;
+
+impl Formatter for BytesInBase64 {
+    fn write_byte_array<W: ?Sized + io::Write>(&mut self, writer: &mut W, bytes: &[u8]) -> io::Result<()> {
+        self.begin_string(writer)?;
+        self.write_string_fragment(writer, &BASE64.encode(bytes))?;
+        self.end_string(writer)
+    }
 }
