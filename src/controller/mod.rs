@@ -145,18 +145,26 @@ pub async fn run(
         let registered = watch::Sender::new(registration::Registered::Pending);
         let reached = watch::Sender::new(reach::Reached::Pending);
         let progress = watch::Sender::new(None);
+        let recorded = watch::Sender::default();
         let with_keys = async {
             keys_loaded().await;
             tokio::join!(
                 registration::run(&cx, served.subscribe(), bundle.subscribe(), configuration.clone(), &registered),
                 repair::run(&cx, served.subscribe(), &progress),
-                seen::run(&cx, seen::Role::RecallAndRecord, seen.clone(), has_keys.subscribe()),
+                seen::run(&cx, seen::Role::RecallAndRecord(&recorded), seen.clone(), has_keys.subscribe()),
             );
         };
         tokio::join!(
             with_keys,
             reach::run(&cx, certificate, served.subscribe(), configuration.clone(), registered.subscribe(), &reached),
-            status::run(&cx, policies.clone(), served.subscribe(), reached.subscribe(), progress.subscribe()),
+            status::run(
+                &cx,
+                policies.clone(),
+                served.subscribe(),
+                reached.subscribe(),
+                recorded.subscribe(),
+                progress.subscribe()
+            ),
         );
     };
     let secrets_loaded = async || {

@@ -10,6 +10,7 @@ use super::{
     Context, changed,
     reach::Reached,
     repair::{ProgressByPolicy, Report},
+    seen::Recorded,
     supervisor::{Readiness, Revision, Served},
 };
 use crate::{
@@ -26,16 +27,18 @@ pub async fn run(
     mut policies: watch::Receiver<Mirror>,
     mut served: watch::Receiver<Option<Served>>,
     mut reached: watch::Receiver<Reached>,
+    mut recorded: watch::Receiver<Recorded>,
     mut progress: watch::Receiver<Option<ProgressByPolicy>>,
 ) {
     let (mut log, mut counts_due) = (DedupedLog::default(), Instant::now());
     loop {
         let stored: Vec<StoredPolicy> = policies.borrow_and_update().objects();
         let (serving, reach) = (served.borrow_and_update().clone(), reached.borrow_and_update().clone());
-        let counts = progress.borrow_and_update().clone();
+        let (listed, counts) = (recorded.borrow_and_update().clone(), progress.borrow_and_update().clone());
         let (may_write_counts, mut has_unwritten) = (Instant::now() >= counts_due, false);
         for policy in &stored {
-            let ready = serving.as_ref().and_then(|serving| condition(policy, serving, &reach, Timestamp::now()));
+            let ready =
+                serving.as_ref().and_then(|serving| condition(policy, serving, &reach, &listed, Timestamp::now()));
             let Some(ready) = ready else { continue };
             let (current, wanted) = (policy.status(), status(policy, ready, counts.as_ref()));
             if wanted == current {
@@ -53,6 +56,7 @@ pub async fn run(
             () = changed(&mut policies) => {}
             () = changed(&mut served) => {}
             () = changed(&mut reached) => {}
+            () = changed(&mut recorded) => {}
             () = changed(&mut progress) => {}
             () = sleep(COUNT_INTERVAL), if has_unwritten => {}
         }
@@ -74,7 +78,13 @@ fn status(policy: &StoredPolicy, mut ready: Condition, reports: Option<&Progress
 }
 
 /// `None` while there is nothing to say about this generation yet.
-fn condition(policy: &StoredPolicy, served: &Served, reached: &Reached, now: Timestamp) -> Option<Condition> {
+fn condition(
+    policy: &StoredPolicy,
+    served: &Served,
+    reached: &Reached,
+    recorded: &Recorded,
+    now: Timestamp,
+) -> Option<Condition> {
     let (revision, readiness) = served.policies.get(&policy.metadata.name)?;
     if *revision != Revision::of(policy) {
         return None;
@@ -84,11 +94,16 @@ fn condition(policy: &StoredPolicy, served: &Served, reached: &Reached, now: Tim
         (Readiness::Ready { .. }, Reached::NotRegistered(cause)) => ("False", crd::NOT_REGISTERED, cause.clone()),
         (Readiness::Ready { .. }, Reached::Unreachable(cause)) => ("False", crd::UNREACHABLE, cause.clone()),
         (Readiness::Ready { warnings }, Reached::With(matching)) if *matching == served.matching => {
+            // Whoever has seen `Ready` may delete the policy while no server runs, and expect a retraction.
+            let unrecorded = match recorded.policies.contains(policy.metadata.name.as_str()) {
+                true => None,
+                false => Some(format!("cannot record that it has been here: {}", recorded.failure.as_ref()?)),
+            };
             let (reason, summary) = match policy.spec["observe"] == true {
                 true => ("Observing", "observing: nothing is changed"),
                 false => ("Serving", "serving"),
             };
-            let warnings = warnings.iter().map(|warning| format!("; warning: {warning}"));
+            let warnings = warnings.iter().chain(&unrecorded).map(|warning| format!("; warning: {warning}"));
             ("True", reason, [summary.to_owned()].into_iter().chain(warnings).collect())
         }
         _ => return None,
@@ -140,8 +155,12 @@ mod tests {
         Reached::With(Matching::default())
     }
 
+    fn recorded() -> Recorded {
+        Recorded { policies: ["".into()].into(), failure: None }
+    }
+
     fn summary(served: &Served, reached: &Reached) -> Option<String> {
-        let ready = condition(&StoredPolicy::default(), served, reached, NOW)?;
+        let ready = condition(&StoredPolicy::default(), served, reached, &recorded(), NOW)?;
         Some(format!("{} {}: {}", ready.status, ready.reason, ready.message))
     }
 
@@ -155,6 +174,18 @@ mod tests {
     fn a_policy_is_not_ready_before_its_rules_are_reached() {
         let older = Matching { rules: vec![Default::default()], ..Matching::default() };
         assert_eq!(summary(&ready(), &Reached::With(older)), None);
+    }
+
+    #[test]
+    fn a_policy_is_not_ready_before_a_later_server_would_know_of_it() {
+        assert_eq!(condition(&StoredPolicy::default(), &ready(), &reached(), &Recorded::default(), NOW), None);
+    }
+
+    #[test]
+    fn a_policy_that_cannot_be_recorded_says_so() {
+        let recorded = Recorded { failure: Some("why".into()), ..Recorded::default() };
+        let ready = condition(&StoredPolicy::default(), &ready(), &reached(), &recorded, NOW).unwrap();
+        assert_eq!(ready.message, "serving; warning: cannot record that it has been here: why");
     }
 
     #[test]
@@ -172,7 +203,7 @@ mod tests {
     fn nothing_is_said_of_a_generation_that_is_not_served_yet() {
         let mut edited = StoredPolicy::default();
         edited.metadata.generation += 1;
-        assert_eq!(condition(&edited, &ready(), &reached(), NOW), None);
+        assert_eq!(condition(&edited, &ready(), &reached(), &recorded(), NOW), None);
     }
 
     #[test]
@@ -180,7 +211,7 @@ mod tests {
         let time_after = |status: &str| {
             let status = json!({"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "earlier"}]});
             let policy = StoredPolicy { status, ..StoredPolicy::default() };
-            condition(&policy, &ready(), &reached(), NOW).unwrap().last_transition_time
+            condition(&policy, &ready(), &reached(), &recorded(), NOW).unwrap().last_transition_time
         };
         assert_eq!([time_after("True"), time_after("False")], ["earlier", "1970-01-01T00:00:00Z"]);
     }
