@@ -274,3 +274,17 @@ fn kcp_provider_yields_to_a_copier_in_the_consumers_workspace() {
     Ran::of(provider.kcp_provider(&QUEUES).arg("--release")).ok();
     assert!([&cached, &orders[0]].iter().all(|object| held_by(&client.get(object)).is_empty()));
 }
+
+#[test]
+fn a_server_in_a_workspace_turns_ready_and_marks_copies_there() {
+    let provider = Provider::without_agent(&QUEUES);
+    let (_server, home) = provider.install_server();
+    home.create(&namespace("platform"));
+    home.create(&merged(&namespace("shop"), labels(json!({OPT_IN: "enabled"}))));
+    let served =
+        home.create(&policy("replicator", json!({"profile": "kubernetes-replicator", "agent": {"users": ["admin"]}})));
+    home.when(&served, "ready", |now| ready(now)["status"] == "True");
+
+    let source = home.create(&pushing_to("platform/copied", "shop"));
+    assert!(has_marks(&home.create(&pushed(&source, "shop"))));
+}

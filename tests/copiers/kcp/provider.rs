@@ -143,6 +143,14 @@ impl Provider {
         self.client("root")
     }
 
+    /// Our CRD and our server in the provider's own workspace, with a client for that.
+    pub fn install_server(&self) -> (Server, Client) {
+        let home = self.client(&self.id);
+        let definition = home.create(&serde_saphyr::from_str(&self.lab.cluster.cli(&["crd"]).ok()).unwrap());
+        home.when(&definition, "established", |now| now["status"]["conditions"].to_string().contains("Established"));
+        (Server::registering(self.kubeconfig("admin"), &[]), home)
+    }
+
     fn client(&self, workspace: &str) -> Client {
         Client::new(&self.url(workspace), &self.authority, "admin")
     }
