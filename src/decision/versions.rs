@@ -30,7 +30,8 @@ impl<'a> Version<'a> {
     }
 
     fn of(policy: &'a Policy, object: &'a Object) -> Option<Self> {
-        policy.profile.locators_for(object).find_map(|locator| Self::by(locator, object))
+        let version = policy.profile.locators.iter().find_map(|locator| Self::by(locator, object));
+        version.filter(|_| !policy.profile.rules_out(object))
     }
 }
 

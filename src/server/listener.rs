@@ -14,7 +14,7 @@ use std::{
 
 use arc_swap::ArcSwap;
 use axum::response::Response;
-use futures_util::TryFutureExt;
+use futures_util::{StreamExt, TryFutureExt, stream::FuturesUnordered};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use rustls::ServerConfig;
@@ -168,6 +168,13 @@ fn is_about_client_certificate(error: &io::Error) -> bool {
     matches!(cause, Some(rustls::Error::NoCertificatesPresented | rustls::Error::InvalidCertificate(_)))
 }
 
+#[derive(PartialEq)]
+enum Close {
+    Now,
+    /// After the request in flight.
+    Gracefully,
+}
+
 async fn serve(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     Peer { address, seat }: Peer,
@@ -199,11 +206,18 @@ async fn serve(
             std::future::pending::<()>().await;
         }
     };
+    let interruption = async {
+        tokio::select! {
+            () = sends_no_request => Close::Now,
+            () = seat.displaced.wait() => if is_trusted.load(Ordering::Relaxed) { Close::Gracefully } else { Close::Now },
+            () = stopping.wait() => Close::Gracefully,
+        }
+    };
+    // In a set it is polled only when it was woken itself, and not for every request.
+    let mut interruption = FuturesUnordered::from_iter([interruption]);
     tokio::select! {
         _ = &mut connection => return,
-        () = sends_no_request => return,
-        () = seat.displaced.wait() => if !is_trusted.load(Ordering::Relaxed) { return },
-        () = stopping.wait() => {}
+        close = interruption.next() => if close == Some(Close::Now) { return },
     }
     connection.as_mut().graceful_shutdown();
     // An error here only means that the client has disconnected.
