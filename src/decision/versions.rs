@@ -30,8 +30,7 @@ impl<'a> Version<'a> {
     }
 
     fn of(policy: &'a Policy, object: &'a Object) -> Option<Self> {
-        let version = policy.profile.locators.iter().find_map(|locator| Self::by(locator, object));
-        version.filter(|_| !policy.profile.rules_out(object))
+        policy.profile.locators_for(object).find_map(|locator| Self::by(locator, object))
     }
 }
 
