@@ -213,7 +213,7 @@ async fn serve(
             () = stopping.wait() => Close::Gracefully,
         }
     };
-    // In a set it is polled only when it was woken itself, and not for every request.
+    // FuturesUnordered polls a future only after its own waker has fired, so requests do not pay for this one.
     let mut interruption = FuturesUnordered::from_iter([interruption]);
     tokio::select! {
         _ = &mut connection => return,
