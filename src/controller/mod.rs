@@ -145,13 +145,13 @@ pub async fn run(
         let registered = watch::Sender::new(registration::Registered::Pending);
         let reached = watch::Sender::new(reach::Reached::Pending);
         let progress = watch::Sender::new(None);
-        let recorded = watch::Sender::default();
+        let listed = watch::Sender::default();
         let with_keys = async {
             keys_loaded().await;
             tokio::join!(
                 registration::run(&cx, served.subscribe(), bundle.subscribe(), configuration.clone(), &registered),
                 repair::run(&cx, served.subscribe(), &progress),
-                seen::run(&cx, seen::Role::RecallAndRecord(&recorded), seen.clone(), has_keys.subscribe()),
+                seen::run(&cx, seen::Role::RecallAndRecord(&listed), seen.clone(), has_keys.subscribe()),
             );
         };
         tokio::join!(
@@ -162,7 +162,7 @@ pub async fn run(
                 policies.clone(),
                 served.subscribe(),
                 reached.subscribe(),
-                recorded.subscribe(),
+                listed.subscribe(),
                 progress.subscribe()
             ),
         );

@@ -10,11 +10,12 @@ use super::{
     Context, changed,
     reach::Reached,
     repair::{ProgressByPolicy, Report},
-    seen::Recorded,
+    seen::Listed,
     supervisor::{Readiness, Revision, Served},
 };
 use crate::{
     cluster::{Error, Mirror, item},
+    installation::seen::CONFIG_MAP,
     policy::crd::{self, Condition, Status, StoredPolicy},
     shared::DedupedLog,
 };
@@ -27,18 +28,18 @@ pub async fn run(
     mut policies: watch::Receiver<Mirror>,
     mut served: watch::Receiver<Option<Served>>,
     mut reached: watch::Receiver<Reached>,
-    mut recorded: watch::Receiver<Recorded>,
+    mut listed: watch::Receiver<Listed>,
     mut progress: watch::Receiver<Option<ProgressByPolicy>>,
 ) {
     let (mut log, mut counts_due) = (DedupedLog::default(), Instant::now());
     loop {
         let stored: Vec<StoredPolicy> = policies.borrow_and_update().objects();
         let (serving, reach) = (served.borrow_and_update().clone(), reached.borrow_and_update().clone());
-        let (listed, counts) = (recorded.borrow_and_update().clone(), progress.borrow_and_update().clone());
+        let (listing, counts) = (listed.borrow_and_update().clone(), progress.borrow_and_update().clone());
         let (may_write_counts, mut has_unwritten) = (Instant::now() >= counts_due, false);
         for policy in &stored {
             let ready =
-                serving.as_ref().and_then(|serving| condition(policy, serving, &reach, &listed, Timestamp::now()));
+                serving.as_ref().and_then(|serving| condition(policy, serving, &reach, &listing, Timestamp::now()));
             let Some(ready) = ready else { continue };
             let (current, wanted) = (policy.status(), status(policy, ready, counts.as_ref()));
             if wanted == current {
@@ -56,7 +57,7 @@ pub async fn run(
             () = changed(&mut policies) => {}
             () = changed(&mut served) => {}
             () = changed(&mut reached) => {}
-            () = changed(&mut recorded) => {}
+            () = changed(&mut listed) => {}
             () = changed(&mut progress) => {}
             () = sleep(COUNT_INTERVAL), if has_unwritten => {}
         }
@@ -82,7 +83,7 @@ fn condition(
     policy: &StoredPolicy,
     served: &Served,
     reached: &Reached,
-    recorded: &Recorded,
+    listed: &Listed,
     now: Timestamp,
 ) -> Option<Condition> {
     let (revision, readiness) = served.policies.get(&policy.metadata.name)?;
@@ -95,15 +96,16 @@ fn condition(
         (Readiness::Ready { .. }, Reached::Unreachable(cause)) => ("False", crd::UNREACHABLE, cause.clone()),
         (Readiness::Ready { warnings }, Reached::With(matching)) if *matching == served.matching => {
             // Whoever has seen `Ready` may delete the policy while no server runs, and expect a retraction.
-            let unrecorded = match recorded.policies.contains(policy.metadata.name.as_str()) {
-                true => None,
-                false => Some(format!("cannot record that it has been here: {}", recorded.failure.as_ref()?)),
+            let unlisted = match &listed.failure {
+                _ if listed.policies.contains(policy.metadata.name.as_str()) => None,
+                Some(cause) => Some(format!("cannot list it in the ConfigMap {CONFIG_MAP}: {cause}")),
+                None => return None,
             };
             let (reason, summary) = match policy.spec["observe"] == true {
                 true => ("Observing", "observing: nothing is changed"),
                 false => ("Serving", "serving"),
             };
-            let warnings = warnings.iter().chain(&unrecorded).map(|warning| format!("; warning: {warning}"));
+            let warnings = warnings.iter().chain(&unlisted).map(|warning| format!("; warning: {warning}"));
             ("True", reason, [summary.to_owned()].into_iter().chain(warnings).collect())
         }
         _ => return None,
@@ -155,12 +157,12 @@ mod tests {
         Reached::With(Matching::default())
     }
 
-    fn recorded() -> Recorded {
-        Recorded { policies: ["".into()].into(), failure: None }
+    fn listed() -> Listed {
+        Listed { policies: ["".into()].into(), failure: None }
     }
 
     fn summary(served: &Served, reached: &Reached) -> Option<String> {
-        let ready = condition(&StoredPolicy::default(), served, reached, &recorded(), NOW)?;
+        let ready = condition(&StoredPolicy::default(), served, reached, &listed(), NOW)?;
         Some(format!("{} {}: {}", ready.status, ready.reason, ready.message))
     }
 
@@ -178,14 +180,14 @@ mod tests {
 
     #[test]
     fn a_policy_is_not_ready_before_a_later_server_would_know_of_it() {
-        assert_eq!(condition(&StoredPolicy::default(), &ready(), &reached(), &Recorded::default(), NOW), None);
+        assert_eq!(condition(&StoredPolicy::default(), &ready(), &reached(), &Listed::default(), NOW), None);
     }
 
     #[test]
-    fn a_policy_that_cannot_be_recorded_says_so() {
-        let recorded = Recorded { failure: Some("why".into()), ..Recorded::default() };
-        let ready = condition(&StoredPolicy::default(), &ready(), &reached(), &recorded, NOW).unwrap();
-        assert_eq!(ready.message, "serving; warning: cannot record that it has been here: why");
+    fn a_policy_that_cannot_be_listed_says_so() {
+        let listed = Listed { failure: Some("why".into()), ..Listed::default() };
+        let ready = condition(&StoredPolicy::default(), &ready(), &reached(), &listed, NOW).unwrap();
+        assert_eq!(ready.message, "serving; warning: cannot list it in the ConfigMap kube-provenance-seen: why");
     }
 
     #[test]
@@ -203,7 +205,7 @@ mod tests {
     fn nothing_is_said_of_a_generation_that_is_not_served_yet() {
         let mut edited = StoredPolicy::default();
         edited.metadata.generation += 1;
-        assert_eq!(condition(&edited, &ready(), &reached(), &recorded(), NOW), None);
+        assert_eq!(condition(&edited, &ready(), &reached(), &listed(), NOW), None);
     }
 
     #[test]
@@ -211,7 +213,7 @@ mod tests {
         let time_after = |status: &str| {
             let status = json!({"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "earlier"}]});
             let policy = StoredPolicy { status, ..StoredPolicy::default() };
-            condition(&policy, &ready(), &reached(), &recorded(), NOW).unwrap().last_transition_time
+            condition(&policy, &ready(), &reached(), &listed(), NOW).unwrap().last_transition_time
         };
         assert_eq!([time_after("True"), time_after("False")], ["earlier", "1970-01-01T00:00:00Z"]);
     }

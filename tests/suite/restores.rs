@@ -257,3 +257,12 @@ fn debug_keys_do_not_go_on_naming_a_source_after_a_write_from_another_was_missed
     let repaired = cluster.admin.when(&copy, "without its old source", |now| origin(now) == "- - -/-");
     assert!(is_recorded(&repaired) && !repaired["metadata"]["annotations"].to_string().contains("platform"));
 }
+
+#[test]
+fn a_policy_that_cannot_be_listed_as_seen_turns_ready_with_a_warning() {
+    let (cluster, _server) = Cluster::with_server(&[]);
+    cluster.admin.create(&merged(&own("ConfigMap", "seen"), json!({"immutable": true})));
+    let served = cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
+    let message = ready(&served)["message"].to_string();
+    assert!(message.contains("warning: cannot list it in the ConfigMap kube-provenance-seen"), "{message}");
+}
