@@ -1,5 +1,9 @@
 //! Decoding errors that name the field and never quote a value, which could be Secret data.
 
+use std::collections::BTreeMap;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -64,6 +68,15 @@ pub fn from_slice<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Result<T, Error> {
             Ok(_) => error.into(),
         }
     })
+}
+
+/// As the API server reads it, which takes base64 over several lines.
+pub fn secret_data(secret: &Value) -> Result<BTreeMap<String, ByteString>, Error> {
+    let decoded = |(key, value): (&String, &Value)| match STANDARD.decode(text(value).replace(['\n', '\r'], "")) {
+        Ok(bytes) => Ok((key.clone(), ByteString(bytes))),
+        Err(_) => Err(Error { field: format!("data.{key}"), message: "expected base64".into() }),
+    };
+    secret["data"].as_object().into_iter().flatten().map(decoded).collect()
 }
 
 /// Empty unless the value is a list.

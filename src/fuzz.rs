@@ -16,15 +16,16 @@ use crate::{
 };
 
 static WORLD: LazyLock<World> = LazyLock::new(|| {
-    let policies = files::parse("policies", include_str!("../fuzz/policies.yaml").into()).unwrap();
-    let objects = files::parse("objects", include_str!("../examples/standalone/objects.yaml").into()).unwrap();
+    let policies = files::parse("policies", include_str!("../fuzz/policies.yaml")).unwrap();
+    let objects = files::parse("objects", include_str!("../examples/standalone/objects.yaml")).unwrap();
     Files::new(&objects, "default").unwrap().world(&policies, "home").unwrap()
 });
 
 /// The answer is JSON, and its patch applies.
 pub fn review(body: &[u8]) {
     let Ok(request) = Request::decode(body) else { return };
-    let (verdict, object) = (evaluate(&request, &WORLD, Some("repair")), request.objects().map(|(object, _)| object));
+    let verdict = evaluate(&request, &WORLD, Some("repair"));
+    let object = request.objects().map(|(object, _)| object);
     let response = respond(&request.uid, object.map(|object| (object, &verdict)));
     assert_eq!(serde_json::from_slice::<Value>(&response).unwrap()["response"]["uid"], request.uid.as_str());
 
@@ -52,7 +53,8 @@ pub fn skimmer(input: &[u8]) {
     } else {
         names::MAX_ANNOTATION_BYTES / 2 - 8 + usize::from(*chunk)
     };
-    let ((kept, omissions), (in_one, _)) = (skim(size), skim(text.len().max(1)));
+    let (kept, omissions) = skim(size);
+    let (in_one, _) = skim(text.len().max(1));
     let Ok(whole) = serde_json::from_slice::<Value>(&text) else { return };
     assert!(kept == in_one);
     assert_eq!(kept.len() + omissions.iter().map(|omission| omission.bytes).sum::<usize>(), text.len());
@@ -76,7 +78,8 @@ fn is_skimmed_from(kept: &Value, whole: &Value) -> bool {
 
 /// No text opens but one that we sealed, and any entries open as they were sealed.
 pub fn record(input: &[u8]) {
-    let (ring, kind) = (KeyRing::public(), Kind::secret());
+    let ring = KeyRing::public();
+    let kind = Kind::secret();
     let mut object = Object { namespace: "team".into(), name: "x".into(), ..Object::default() };
     object.annotations.set(names::RECORD.into(), String::from_utf8_lossy(input).into());
     assert!(!matches!(ring.open(Subject { kind: &kind, object: &object }), Opened::Entries(_)));

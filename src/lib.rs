@@ -3,6 +3,7 @@
 //! This crate is a program. Its interface is the command line, described in the README;
 //! docs/architecture.md is the map of the modules.
 
+mod actions;
 mod admission;
 #[cfg(feature = "bench")]
 #[doc(hidden)]
@@ -14,15 +15,18 @@ mod consumers;
 mod controller;
 mod decision;
 mod decode;
+mod doctor;
 mod files;
 #[cfg(feature = "fuzz")]
 #[doc(hidden)]
 pub mod fuzz;
 mod index;
 mod installation;
+mod inventory;
 mod judge;
 mod object;
 mod policy;
+mod progress;
 mod provider;
 mod record;
 mod server;
@@ -30,6 +34,7 @@ mod shared;
 #[cfg(test)]
 mod testing;
 mod tls;
+mod words;
 mod yielding;
 
 /// Runs the command that the process's arguments name.

@@ -102,8 +102,11 @@ impl Target {
 
     /// Keeps one request in flight on each connection. Returns microseconds of CPU per review.
     fn measure(&self, body: &str) -> f64 {
-        let (request, mut connections) = (self.request(body), [(); CONNECTIONS].map(|()| self.connect()));
-        let (cpu, began, mut reviews) = (cpu_micros(self.pid), Instant::now(), 0);
+        let request = self.request(body);
+        let mut connections = [(); CONNECTIONS].map(|()| self.connect());
+        let cpu = cpu_micros(self.pid);
+        let began = Instant::now();
+        let mut reviews = 0;
         connections.iter_mut().for_each(|connection| connection.get_mut().write_all(&request).unwrap());
         for is_last in std::iter::repeat_with(|| began.elapsed() > RUN) {
             for connection in &mut connections {
@@ -122,7 +125,8 @@ impl Target {
 
     /// The same with another client, which sleeps while it waits and has its own TLS and writes.
     fn measure_with_h2load(&self, body: &str) -> f64 {
-        let (file, cpu) = (tempfile::NamedTempFile::new().unwrap(), cpu_micros(self.pid));
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let cpu = cpu_micros(self.pid);
         fs::write(file.path(), body).unwrap();
         let mut h2load = isolated("h2load", file.path().parent().unwrap());
         h2load.args(["--h1", "--tls13-ciphers=TLS_AES_128_GCM_SHA256", "-H", "Content-Type: application/json"]);
@@ -175,7 +179,8 @@ pub fn run() {
     assert!(cores.len() >= 2, "the benchmark needs two cores");
     // Children inherit the core.
     assert!(core_affinity::set_for_current(cores[0]));
-    let (source, dir) = (recording("replicator-push-source"), identity("127.0.0.1"));
+    let source = recording("replicator-push-source");
+    let dir = identity("127.0.0.1");
     let ours = |name, (policies, objects): (Vec<Value>, Vec<Value>)| {
         let file = |name: &str, items| {
             fs::write(dir.path().join(name), json!({"kind": "List", "items": items}).to_string()).unwrap();
@@ -192,8 +197,10 @@ pub fn run() {
     let (us, _server) =
         ours("kube-provenance", (vec![policy("replicator", replicator_spec(json!({})))], vec![source.clone()]));
     let (crowded, _crowded_server) = ours("with 100 policies, 50,000 Secrets", crowd(&source));
-    let (floor_peer, opa_peer) = (Peer::floor(), Peer::opa());
-    let (floor, opa) = (Target::of("floor", &floor_peer), Target::of("OPA", &opa_peer));
+    let floor_peer = Peer::floor();
+    let opa_peer = Peer::opa();
+    let floor = Target::of("floor", &floor_peer);
+    let opa = Target::of("OPA", &opa_peer);
     assert!(core_affinity::set_for_current(cores[1]));
 
     let push = wire(&recording("replicator-push-create"));

@@ -96,7 +96,8 @@ fn write_dump(path: &Path, items: Vec<Value>) {
 type Shape = fn(usize) -> Vec<Value>;
 
 fn on_dumps() {
-    let (audit, mutate) = ("audit -f", "mutate --policy policy.json");
+    let audit = "audit -f";
+    let mutate = "mutate --policy policy.json";
     let [trace, explain] = ["trace", "explain"].map(|command| format!("{command} secret/registry -n team-7 -f"));
     let copies = "copies secret/registry -n platform --consumers -f";
     let team_copies = "copies secret/registry -n team-7 -f";

@@ -68,10 +68,12 @@ struct Race {
 impl Race {
     /// The median milliseconds for each writer. They take turns.
     fn write(&self, writers: &[&str], rounds: Range<usize>) -> Vec<f64> {
-        let (replicator, mut times) = (self.lab.cluster.replicator(), vec![Vec::new(); writers.len()]);
+        let replicator = self.lab.cluster.replicator();
+        let mut times = vec![Vec::new(); writers.len()];
         for (round, source) in rounds.flat_map(|round| self.sources.iter().map(move |source| (round, source))) {
             for (by, times) in writers.iter().zip(&mut times) {
-                let (copy, began) = (pushed(source, &format!("{by}-{round}")), Instant::now());
+                let copy = pushed(source, &format!("{by}-{round}"));
+                let began = Instant::now();
                 let stored = replicator.dry_run(&copy);
                 times.push(began.elapsed().as_secs_f64() * 1000.0);
                 assert!(is_done(by, &stored), "{by}: {stored}");
@@ -114,7 +116,8 @@ pub fn run() {
     }
     lab.assert_running_on_loopback();
 
-    let (us, kyverno) = (lab.server.pid(), lab.pid_of(&admission));
+    let us = lab.server.pid();
+    let kyverno = lab.pid_of(&admission);
     let race = Race { lab, sources };
     race.write(&writers, 0..1);
     let times = race.write(&writers, 0..ROUNDS);

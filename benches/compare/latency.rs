@@ -28,7 +28,10 @@ pub fn run() {
     cluster.install_crd();
     cluster.namespaces(&["platform", "none", "policy", "floor", "bare-floor", "opa"]);
     cluster.opt_in(&["ours", "unconcerned"]);
-    let (admin, server, floor, opa) = (&cluster.admin, Server::beside(&cluster, &[]), Peer::floor(), Peer::opa());
+    let admin = &cluster.admin;
+    let server = Server::beside(&cluster, &[]);
+    let floor = Peer::floor();
+    let opa = Peer::opa();
     cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
 
     let ours = admin.get(&webhook_configuration())["webhooks"][0].clone();
@@ -56,7 +59,8 @@ pub fn run() {
     );
     built_in("MutatingAdmissionPolicyBinding", json!({"policyName": "fixed"}));
 
-    let (replicator, tenant) = (admin.account(REPLICATOR), admin.named("tenant"));
+    let replicator = admin.account(REPLICATOR);
+    let tenant = admin.named("tenant");
     let is_fixed: fn(&Value) -> bool = |object| annotation(object, FIXED_KEY).is_some();
     let is_plain: fn(&Value) -> bool = |object| !has_marks(object) && annotation(object, FIXED_KEY).is_none();
     let variants = [
@@ -74,15 +78,17 @@ pub fn run() {
     }
 
     let calls = server.metric("admissions_total", "");
-    let (mut samples, mut order, mut random) =
-        (variants.map(|_| Vec::new()), [0, 1, 2, 3, 4, 5, 6], fastrand::Rng::with_seed(1));
+    let mut samples = variants.map(|_| Vec::new());
+    let mut order = [0, 1, 2, 3, 4, 5, 6];
+    let mut random = fastrand::Rng::with_seed(1);
     for write in 0..WARM_UP + WRITES {
         // The source covers none of these namespaces, so repair has nothing to infer in the last.
         let source = admin.create(&pushing(&format!("platform/s{write}")));
         random.shuffle(&mut order);
         for i in order {
             let (name, namespace, client, is_right) = variants[i];
-            let (copy, began) = (pushed(&source, namespace), Instant::now());
+            let copy = pushed(&source, namespace);
+            let began = Instant::now();
             let stored = client.create(&copy);
             samples[i].extend((write >= WARM_UP).then(|| began.elapsed().as_secs_f64() * 1000.0));
             assert!(is_right(&stored), "{name}");

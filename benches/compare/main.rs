@@ -81,7 +81,8 @@ fn judge_growth(what: &str, small: f64, large: f64) {
 fn in_parallel(range: Range<usize>, work: impl Fn(usize) + Sync) {
     std::thread::scope(|scope| {
         for writer in 0..WRITERS {
-            let (range, work) = (range.clone(), &work);
+            let range = range.clone();
+            let work = &work;
             scope.spawn(move || range.skip(writer).step_by(WRITERS).for_each(work));
         }
     });

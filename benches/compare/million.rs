@@ -133,7 +133,8 @@ fn await_rest(server: &Server) {
 
 /// In milliseconds for each second.
 fn cpu_under_unrelated_writes(stand_in: &StandIn, server: &Server, layout: Layout) -> f64 {
-    let (cpu, mut random) = (cpu_micros(server.pid()), fastrand::Rng::with_seed(1));
+    let cpu = cpu_micros(server.pid());
+    let mut random = fastrand::Rng::with_seed(1);
     paced(WRITES_A_SECOND, |turn| {
         let serial = random.usize(..NAMESPACES) * (layout.size / NAMESPACES);
         stand_in.modify(|version| ordinary(serial, &layout.place(serial).0, version));
@@ -159,12 +160,15 @@ fn admission_times(cluster: &Cluster, server: &Server, during: impl FnOnce()) ->
     let bundle = cluster.admin.get(&webhook_configuration())["webhooks"][0]["clientConfig"]["caBundle"].take();
     let ByteString(authority) = serde_json::from_value(bundle).unwrap();
     let mut connection = BufReader::new(connect_tls_to(&server.address(), &server.ip.to_string(), &authority).unwrap());
-    let (path, body) = (registered_path(cluster), review(&copy(0, "team-500", 100, "")));
+    let path = registered_path(cluster);
+    let body = review(&copy(0, "team-500", 100, ""));
     let request = format!("POST {path} HTTP/1.1\r\nHost: x\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     let is_done = Arc::new(AtomicBool::new(false));
     let has_ended = is_done.clone();
     let client = std::thread::spawn(move || {
-        let (start, mut times, mut answered) = (Instant::now(), Vec::new(), Instant::now());
+        let start = Instant::now();
+        let mut times = Vec::new();
+        let mut answered = Instant::now();
         paced(REVIEWS_A_SECOND, |turn| {
             let due = start + Duration::from_secs(1) * turn / REVIEWS_A_SECOND;
             let began = if answered > due { due } else { Instant::now() };
@@ -202,7 +206,8 @@ pub fn run() {
         server.start();
         let ready = began.elapsed().as_secs_f64();
         until("all copies to be counted", || server.metric("copies", "current") == (size / 5) as f64);
-        let (counted, resident) = (began.elapsed().as_secs_f64(), server.memory_mib("VmRSS"));
+        let counted = began.elapsed().as_secs_f64();
+        let resident = server.memory_mib("VmRSS");
         println!("{size} Secrets: ready in {ready:.1} s, all counted after {counted:.1} s, {resident:.1} MiB resident");
         await_rest(&server);
         assert_eq!(server.metric("repair_writes_total", ""), 0.0);
@@ -216,7 +221,8 @@ pub fn run() {
     judge("seconds from a source's change to its first repair, worst of 5", quantile(&waits, 1.0), 1.0);
 
     let listings = || server.log().matches("listed resource=\"secrets\"").count();
-    let (before, began) = (listings(), Instant::now());
+    let before = listings();
+    let began = Instant::now();
     let times = admission_times(&cluster, &server, || {
         stand_in.expire_watch();
         until("a relist", || {
@@ -225,7 +231,8 @@ pub fn run() {
         });
         await_rest(&server);
     });
-    let (seconds, slowest) = (began.elapsed().as_secs_f64(), quantile(&times, 1.0));
+    let seconds = began.elapsed().as_secs_f64();
+    let slowest = quantile(&times, 1.0);
     println!(
         "a relist and its pass: {seconds:.0} s; {} reviews, median {:.2} ms, slowest {slowest:.1} ms",
         times.len(),

@@ -50,8 +50,8 @@ pub fn be_the_floor(address: &str, tls_dir: &str) {
 
 /// A directory with a certificate for `localhost` and this address.
 pub fn identity(ip: &str) -> TempDir {
-    let (dir, identity) =
-        (TempDir::new().unwrap(), rcgen::generate_simple_self_signed(["localhost".into(), ip.into()]).unwrap());
+    let dir = TempDir::new().unwrap();
+    let identity = rcgen::generate_simple_self_signed(["localhost".into(), ip.into()]).unwrap();
     fs::write(dir.path().join("tls.crt"), identity.cert.pem()).unwrap();
     fs::write(dir.path().join("tls.key"), identity.signing_key.serialize_pem()).unwrap();
     dir
@@ -86,7 +86,8 @@ impl Peer {
 
     fn start(path: &'static str, command: impl Fn(&str, &Path) -> std::process::Command) -> Self {
         let ip = loopback().to_string();
-        let (address, dir) = (format!("{ip}:18443"), identity(&ip));
+        let address = format!("{ip}:18443");
+        let dir = identity(&ip);
         let process = Process::spawn(&mut command(&address, dir.path()), &dir.path().join("log"));
         eventually("a peer", || TcpStream::connect(&address));
         Self { address, path, certificate: fs::read(dir.path().join("tls.crt")).unwrap(), process, _dir: dir }

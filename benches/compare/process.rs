@@ -47,7 +47,10 @@ pub fn cost(command: &mut Command) -> Cost {
     let of_children = || seconds_in_stat(std::process::id(), 13);
     let errors = tempfile::NamedTempFile::new().unwrap();
     command.stdout(Stdio::null()).stderr(errors.reopen().unwrap());
-    let (cpu, began, mut runs, mut peak_mib) = (of_children(), Instant::now(), 0.0, 0.0_f64);
+    let cpu = of_children();
+    let began = Instant::now();
+    let mut runs = 0.0;
+    let mut peak_mib = 0.0_f64;
     while of_children() - cpu < LEAST_CPU_SECONDS && began.elapsed() < Duration::from_secs(3) {
         let mut child = command.spawn().unwrap();
         let status = loop {

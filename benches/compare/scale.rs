@@ -60,7 +60,8 @@ fn start_up(cluster: &Cluster, server: &mut Server) -> (f64, f64) {
 }
 
 fn audit(cluster: &Cluster, copies: usize) {
-    let (calls, began) = (cluster.calls_by("admin").len(), Instant::now());
+    let calls = cluster.calls_by("admin").len();
+    let began = Instant::now();
     let report = cluster.cli(&["audit", "-A", "-o", "json"]);
     let seconds = began.elapsed().as_secs_f64();
     let links = report.json()["items"].as_array().unwrap().clone();
@@ -99,7 +100,8 @@ pub fn run() {
     ]);
     cluster.install_crd();
     cluster.namespaces(&["platform"]);
-    let (admin, replicator) = (cluster.admin.clone(), cluster.admin.account(REPLICATOR));
+    let admin = cluster.admin.clone();
+    let replicator = cluster.admin.account(REPLICATOR);
     let mut server = Server::beside(&cluster, &[]);
     cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
     await_lease_renewals(&cluster, 3);
@@ -122,7 +124,8 @@ pub fn run() {
     let by_kapp = json!({"annotations": {"kapp.k14s.io/versioned": ""}, "labels": {"kapp.k14s.io/app": "1"}});
     admin.create(&secret("team-7/settings-ver-1", by_kapp));
     in_parallel(0..3996, |i| drop(admin.create(&ordinary(i))));
-    let (small, commands_when_small) = (start_up(&cluster, &mut server), cpu_of_commands(&cluster));
+    let small = start_up(&cluster, &mut server);
+    let commands_when_small = cpu_of_commands(&cluster);
     (1..10).for_each(|i| push(&format!("registry-{i}")));
     in_parallel(3996..39_987, |i| drop(admin.create(&ordinary(i))));
     println!("peak while the cluster grew: {:.1} MiB", server.memory_mib("VmHWM"));

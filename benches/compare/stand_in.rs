@@ -130,7 +130,8 @@ impl State {
         let secrets = self.secrets.lock().unwrap().clone();
         let (count, items) = &*secrets;
         let end = (start + limit).min(*count);
-        let (version, token) = (self.version.load(Relaxed), if end < *count { end.to_string() } else { String::new() });
+        let version = self.version.load(Relaxed);
+        let token = if end < *count { end.to_string() } else { String::new() };
         let items = Vec::from_iter((start..end).map(items)).join(",");
         format!(r#"{{"metadata":{{"resourceVersion":"{version}","continue":"{token}"}},"items":[{items}]}}"#)
     }

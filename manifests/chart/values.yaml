@@ -57,10 +57,12 @@ rbac:
   # `escalate` and `bind`, which amount to cluster-admin.
   replicatedRoles: false
 
-# The ClusterRole kube-provenance-auditor, for audit, trace, copies and prune --dry-run. It changes
-# nothing, but it can read every Secret.
+# The ClusterRole kube-provenance-auditor, for audit, trace and copies. It changes nothing, but it
+# can read every Secret.
 auditor:
   enabled: false
+  # For prune --dry-run, which spares a copy unless it has seen that no object of any kind depends on it.
+  listEveryKind: false
   # Whom to bind it to, as in a ClusterRoleBinding.
   subjects: []
 

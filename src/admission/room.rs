@@ -76,7 +76,8 @@ pub fn room_in(review: &[u8], omissions: &[Omission], kind: &Kind) -> Option<usi
     let escapes = |value: &RawValue| escaping(value.get()) + omitted_from(value).map(|run| run.escaping).sum::<usize>();
     let Data { data, metadata } = serde_json::from_str(object.get()).unwrap_or_default();
     // Managed fields are JSON even inside protobuf.
-    let (managed, is_custom) = (metadata.managed_fields.map_or(0, wire_size), kind.group().contains('.'));
+    let managed = metadata.managed_fields.map_or(0, wire_size);
+    let is_custom = kind.group().contains('.');
     let mut size = wire_size(object).saturating_sub(managed);
     if !is_custom {
         let encoded =
@@ -93,7 +94,8 @@ pub fn room_in(review: &[u8], omissions: &[Omission], kind: &Kind) -> Option<usi
 }
 
 fn escaping(json: &str) -> usize {
-    let (mut bytes, mut saved) = (json.bytes(), 0);
+    let mut bytes = json.bytes();
+    let mut saved = 0;
     while bytes.any(|byte| byte == b'\\') {
         saved += bytes.next().map_or(0, saved_by_escape);
     }

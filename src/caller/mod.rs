@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use crate::record::KeyRing;
 pub use token::Token;
+use token::is_same_secret;
 
 /// The path without a secret. Only `--standalone` answers there.
 pub const OPEN_PATH: &str = "/mutate";
@@ -39,10 +40,6 @@ pub fn named_key(path: &str) -> Option<u32> {
 /// Whether it has the form of a secret path, under whichever key.
 pub fn is_secret_path(path: &str) -> bool {
     named_key(path).is_some()
-}
-
-fn is_same_secret(a: &str, b: &str) -> bool {
-    aws_lc_rs::constant_time::verify_slices_are_equal(a.as_bytes(), b.as_bytes()).is_ok()
 }
 
 /// The paths that the API server may be calling. It has no `Debug`, so that it cannot be logged.

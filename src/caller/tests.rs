@@ -7,7 +7,8 @@ fn path(issued: i64) -> String {
 
 /// A gate that has seen these paths registered in turn, all at the returned time.
 fn after(paths: &[&str]) -> (Gate, Instant) {
-    let (mut gate, now) = (Gate::default(), Instant::now());
+    let mut gate = Gate::default();
+    let now = Instant::now();
     paths.iter().for_each(|path| gate.follow(Some(path), now));
     (gate, now)
 }

@@ -56,3 +56,7 @@ impl fmt::Display for Token {
         write!(f, "{}-{}", self.key, self.issued)
     }
 }
+
+pub(super) fn is_same_secret(a: &str, b: &str) -> bool {
+    aws_lc_rs::constant_time::verify_slices_are_equal(a.as_bytes(), b.as_bytes()).is_ok()
+}

@@ -6,7 +6,11 @@ use std::{ffi::OsString, time::Duration};
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCandidates, CompletionCandidate};
 
-use super::{Cli, connect::Globals, runtime, terminal};
+use super::{
+    commands::{Cli, runtime},
+    connect::Globals,
+    terminal,
+};
 use crate::{cluster::Query, object::Kind};
 
 pub const COMMAND: &str = "__complete";

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::anyhow;
 use parking_lot::Mutex;
 
 use super::kubeconfig::Flags;
-pub use crate::installation::keys::read as read_keys;
-use crate::{cluster::Api, installation::registration::Registration, object::names};
+use crate::{
+    cluster::{Api, Error},
+    installation::registration,
+    object::names,
+};
 
 /// Which of the kubeconfig's servers.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,54 +68,23 @@ impl Globals {
     }
 
     /// The namespace that we are installed in: from the flags, or else from the registration.
-    pub async fn home(&self, api: &Api) -> String {
+    pub async fn home(&self, api: &Api) -> Result<String, Error> {
         match &self.provenance_namespace {
-            Some(stated) => stated.clone(),
-            None => registered_home(api).await,
+            Some(stated) => Ok(stated.clone()),
+            None => registration::home(api).await,
         }
     }
 
     /// For the commands that act on the installation itself, where `-n` names it.
-    pub async fn installation(&self, api: &Api) -> String {
+    pub async fn installation(&self, api: &Api) -> Result<String, Error> {
         match &self.namespace {
-            Some(namespace) => namespace.clone(),
+            Some(namespace) => Ok(namespace.clone()),
             None => self.home(api).await,
         }
     }
 }
 
-/// The namespace that the registration's Service is in, or else the default.
-pub async fn registered_home(api: &Api) -> String {
-    let registration = Registration::get(api).await.ok().flatten();
-    registration.as_ref().and_then(Registration::service_namespace).unwrap_or(names::PRODUCT).into()
-}
-
 /// Only the first line: the rest may quote the kubeconfig, credentials included.
 pub fn no_cluster(error: impl std::fmt::Display) -> anyhow::Error {
     anyhow!("no cluster to talk to: {}", format!("{error:#}").lines().next().unwrap_or_default().trim_end())
-}
-
-/// `KIND/NAME` or `KIND NAME`.
-#[derive(clap::Args)]
-pub struct Target {
-    /// As kubectl spells it: secret/db, cm/ca, deployments.apps/web
-    #[arg(value_name = "KIND/NAME")]
-    kind: String,
-    /// The name, if it is not given after a slash
-    name: Option<String>,
-}
-
-impl Target {
-    pub fn split(&self) -> anyhow::Result<(&str, Option<&str>)> {
-        match (self.kind.split_once('/'), self.name.as_deref()) {
-            (None, name) if name != Some("") => Ok((&self.kind, name)),
-            (Some((kind, name)), None) if !name.is_empty() && !name.contains('/') => Ok((kind, Some(name))),
-            _ => bail!("give one object, as KIND/NAME or KIND NAME"),
-        }
-    }
-
-    pub fn named(&self) -> anyhow::Result<(&str, &str)> {
-        let (kind, name) = self.split()?;
-        Ok((kind, name.with_context(|| format!("give a name, as {kind}/NAME"))?))
-    }
 }

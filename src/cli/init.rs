@@ -4,13 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{
-    connect::Globals,
-    running::{self, Running},
-    terminal,
-};
+use super::{connect::Globals, terminal};
 use crate::{
     installation::rbac::{self, EscalationRule, Verbs},
+    inventory::running::{self, Running},
     object::{Catalog, Resource, names},
     policy::{self, crd},
 };
@@ -32,7 +29,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let api = globals.connect()?;
-    let catalog = api.discover().await?;
+    let catalog = api.discover_when_ready().await?;
     let copiers = running::copiers(&api, &catalog, globals.namespace.as_deref().unwrap_or_default()).await?;
     if copiers.is_empty() {
         terminal::note(
@@ -82,7 +79,10 @@ impl Proposal {
     }
 
     fn policy(&self) -> String {
-        let (api_version, kind, name, accounts) = (crd::API_VERSION, crd::KIND, self.profile, json!(self.accounts));
+        let api_version = crd::API_VERSION;
+        let kind = crd::KIND;
+        let name = self.profile;
+        let accounts = json!(self.accounts);
         let observe = self.observes_until.map(|until| format!("  observe: true # {until}\n")).unwrap_or_default();
         format!(
             "apiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\nspec:\n  profile: {name}\n  mode: private\n  agent:\n    serviceAccounts: {accounts}\n{observe}"

@@ -6,10 +6,10 @@ use anyhow::{Context as _, bail, ensure};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    ATTENTION,
     connect::{Globals, no_cluster},
+    durations::Patience,
+    exit::ATTENTION,
     logging::Logging,
-    serve::Patience,
     terminal,
 };
 use crate::{
@@ -86,7 +86,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
 
 async fn release(provider: &Provider) -> anyhow::Result<ExitCode> {
     let (released, failures) = provider.run_once().await?;
-    terminal::print(&format!("Released {}.\n", terminal::count(released, "object", "objects")))?;
+    terminal::print(&format!("Released {}.\n", crate::words::count(released, "object", "objects")))?;
     failures.iter().for_each(|failure| terminal::note("error", failure));
     Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ATTENTION.into() })
 }

@@ -3,14 +3,12 @@
 
 use anyhow::Context;
 
-use super::{
-    connect::{Globals, Target},
-    link::Reference,
-    terminal,
-};
+use super::{connect::Globals, input::Source, output::ReferenceJson, target::Target, terminal};
 use crate::{
-    cluster::Query,
     decision::newest_version,
+    index::Scope,
+    judge::Reference,
+    object::Address,
     policy::{KNOWN_COPIERS, Selector},
 };
 
@@ -28,6 +26,8 @@ pub struct Args {
     /// [default: the bare name]
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
+    #[command(flatten)]
+    source: Source,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,23 +38,21 @@ enum Output {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let api = globals.connect()?;
-    let (spelling, name) = args.target.named()?;
-    let kind = api.discover().await?.resolve(spelling)?.clone();
-    let namespace = globals.namespace.as_deref().unwrap_or(api.default_namespace());
-    let mut objects = api.list_metadata(&Query::new(&kind, namespace)).await?;
-    objects.retain(|object| args.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels)));
+    let mut inventory = args.source.open(globals, &[]).await?;
+    let (kind, address) = args.target.resolve(&inventory, &args.source.namespace(globals)?)?;
+    let Address { namespace, name, .. } = &address;
+    let objects = inventory.read_named(&kind, Scope::within(namespace), args.selector.as_ref()).await?;
 
     let kapp = KNOWN_COPIERS.iter().find(|copier| copier.name == "kapp");
     let locator = kapp.and_then(|kapp| kapp.profile.locators.first()).context("the kapp profile is missing")?;
     let newest = newest_version(locator, name, &objects);
     let newest =
         newest.with_context(|| format!("no kapp versions of {} {name:?} in namespace {namespace}", kind.resource))?;
-    let reference = Reference::of(&kind, newest);
+    let reference = Reference::to(&kind, newest);
     Ok(terminal::print(&match args.output {
         None => format!("{}\n", terminal::clean(&newest.name)),
         Some(Output::Name) => format!("{}\n", terminal::clean(&reference.kubectl_name())),
-        Some(Output::Json) => serde_json::to_string_pretty(&reference)? + "\n",
-        Some(Output::Yaml) => terminal::yaml(&reference)?,
+        Some(Output::Json) => terminal::json(&ReferenceJson::from(&reference))?,
+        Some(Output::Yaml) => terminal::yaml(&ReferenceJson::from(&reference))?,
     })?)
 }

@@ -7,13 +7,14 @@ use console::style;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::{connect::Globals, explain::Unchanged, link::Reference, terminal};
+use super::{connect::Globals, explain::Unchanged, input::Recursion, terminal};
 use crate::{
     admission::{Request, Verdict, evaluate, patch, respond},
     decision::{AssumedOptIn, Decision, World},
     files::{self, Document, Files},
+    judge::Reference,
     object::{Kind, Map, Object, names},
-    policy::{CONTROLLER_MANAGER, Policy, User, crd},
+    policy::{CONTROLLER_MANAGER, Policy, User},
 };
 
 #[derive(clap::Args)]
@@ -36,8 +37,13 @@ pub struct Args {
     #[arg(short, long, default_value = "diff", value_name = "FORMAT")]
     output: Output,
     /// AdmissionReviews, or manifests to be created; `-` is standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "filenames")]
     files: Vec<PathBuf>,
+    /// The same, as kubectl takes them
+    #[arg(short = 'f', long = "filename", value_name = "FILE")]
+    filenames: Vec<PathBuf>,
+    #[command(flatten)]
+    recursion: Recursion,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -47,21 +53,15 @@ enum Output {
     Review,
 }
 
-pub fn read_policies(paths: &[PathBuf]) -> anyhow::Result<Vec<Document>> {
-    let documents = files::read(paths)?;
-    let names = paths.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
-    for document in &documents {
-        document.type_meta()?;
-    }
-    ensure!(documents.iter().any(|document| document.kind() == crd::KIND), "{names}: no {} there", crd::KIND);
-    Ok(documents)
-}
-
 pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
-    let (policies, objects, inputs) =
-        (read_policies(&args.policy)?, files::read(&args.objects)?, files::read(&args.files)?);
+    let policies = files::read_policies(&args.recursion.expand(&args.policy)?)?;
+    let objects = files::read(&args.recursion.expand(&args.objects)?)?;
+    let inputs = files::read(&args.recursion.expand(&[&args.filenames[..], &args.files].concat())?)?;
     ensure!(globals.cluster.as_user.is_some() || globals.cluster.as_groups.is_empty(), "--as-group needs --as");
-    ensure!(!inputs.is_empty(), "the input holds no object");
+    if inputs.is_empty() {
+        terminal::note("note", "the input holds no object");
+        return Ok(());
+    }
     let is_review =
         |document: &Document| document.kind() == "AdmissionReview" || document.value().get("request").is_some();
     // A dump brings its own sources.
@@ -75,7 +75,8 @@ pub fn run(args: &Args, globals: &Globals) -> anyhow::Result<()> {
     }
     let mut manifests = files.objects().skip(objects.len());
 
-    let (mut texts, mut unchanged) = (Vec::new(), Unchanged::default());
+    let mut texts = Vec::new();
+    let mut unchanged = Unchanged::default();
     for input in &inputs {
         let (mut request, body) = match if is_review(input) { None } else { manifests.next() } {
             Some((kind, object, _)) => (creation(kind, &object, &world), input.value()),
@@ -157,7 +158,7 @@ fn render(output: Output, request: &Request, verdict: &Verdict, body: &Value) ->
 /// Only metadata is shown, so the output is safe to paste.
 fn diff(kind: &Kind, object: &Object, verdict: &Verdict) -> Option<String> {
     let decision = verdict.rehearsal.as_ref().unwrap_or(&verdict.decision);
-    let name = terminal::clean(&Reference::of(kind, object).to_string()).into_owned();
+    let name = terminal::clean(&Reference::to(kind, object).to_string()).into_owned();
     let mut skips: Vec<_> = decision.skips.iter().map(|skip| skip.as_str()).collect();
     skips.dedup();
     if !skips.is_empty() {
@@ -166,7 +167,8 @@ fn diff(kind: &Kind, object: &Object, verdict: &Verdict) -> Option<String> {
     if !decision.changes_anything() {
         return None;
     }
-    let (before, after) = (listing(object, &Default::default()), listing(object, decision));
+    let before = listing(object, &Default::default());
+    let after = listing(object, decision);
     let remark = if verdict.rehearsal.is_some() { " (observed only)" } else { "" };
     let mut text = format!("{}\n", style(format!("--- {name}\n+++ {name}{remark}")).bold());
     for change in TextDiff::from_lines(&before, &after).iter_all_changes() {

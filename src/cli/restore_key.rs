@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use k8s_openapi::api::core::v1::Secret;
 
 use super::{connect::Globals, terminal};
 use crate::{
-    files,
+    decode, files,
     installation::keys,
     object::Kind,
     record::{KEY_SECRET, KeyRing},
@@ -30,7 +29,7 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let backup = args.file.map(read_backup).transpose()?;
     let api = globals.connect()?;
-    let home = globals.installation(&api).await;
+    let home = globals.installation(&api).await?;
     let (secret, mut ring) = keys::read(&api, &home).await?;
     if let Some(backup) = &backup {
         ring.restore(backup)?;
@@ -53,7 +52,8 @@ fn read_backup(path: PathBuf) -> anyhow::Result<KeyRing> {
     };
     let mut ring: Option<KeyRing> = None;
     for document in documents.iter().filter(is_key_secret) {
-        let data = document.decode::<Secret>()?.data.unwrap_or_default();
+        let data =
+            decode::secret_data(&document.value()).map_err(|error| document.error(&error.field, error.message))?;
         let saved = KeyRing::from_secret(&data).map_err(|error| document.error("data", error))?;
         ring.get_or_insert_with(|| saved.clone()).restore(&saved)?;
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{connect::Globals, serve::duration_between, terminal};
+use super::{connect::Globals, durations::duration_between, terminal};
 use crate::{installation::keys, record::KEY_SECRET};
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let api = globals.connect()?;
-    let home = globals.installation(&api).await;
+    let home = globals.installation(&api).await?;
 
     let (secret, mut ring) = keys::read(&api, &home).await?;
     let id = ring.stage(Timestamp::now().as_second())?;

@@ -11,7 +11,12 @@ use anyhow::{Context as _, ensure};
 use arc_swap::ArcSwap;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{connect::Globals, logging::Logging, standalone};
+use super::{
+    connect::Globals,
+    durations::{Patience, duration_between},
+    logging::Logging,
+    standalone,
+};
 use crate::{
     caller::{Gate, OPEN_PATH},
     cluster::Api,
@@ -86,13 +91,6 @@ pub struct Args {
 }
 
 /// For every command that writes to copies.
-#[derive(clap::Args)]
-pub struct Patience {
-    /// Write to a copy only after its source and its copier have been quiet for this long
-    #[arg(long, env = "KUBE_PROVENANCE_COPIER_PATIENCE", default_value = "10s", value_name = "DURATION", value_parser = duration_between(0, 3600))]
-    pub copier_patience: Duration,
-}
-
 fn webhook_url(text: &str) -> anyhow::Result<http::Uri> {
     let url: http::Uri = text.parse()?;
     ensure!(
@@ -100,15 +98,6 @@ fn webhook_url(text: &str) -> anyhow::Result<http::Uri> {
         "expected https://HOST:PORT/mutate"
     );
     Ok(url)
-}
-
-/// A parser for a duration flag. The bounds are in seconds.
-pub fn duration_between(least: u64, most: u64) -> impl Fn(&str) -> anyhow::Result<Duration> + Clone + Send + Sync {
-    move |text| {
-        let duration = humantime::parse_duration(text)?;
-        ensure!((least..=most).contains(&duration.as_secs()), "must be from {least} to {most} seconds");
-        Ok(duration)
-    }
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
@@ -129,7 +118,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let admin_listen = args.admin_listen.unwrap_or(SocketAddr::new(listen.ip(), 8080));
     let webhook = Listener::bind(listen).with_context(|| format!("--listen {listen}"))?;
     let admin = Listener::bind(admin_listen).with_context(|| format!("--admin-listen {admin_listen}"))?;
-    let (address, admin_address) = (webhook.address, admin.address);
+    let address = webhook.address;
+    let admin_address = admin.address;
     // Without a cluster there are no tenants, and nobody to ask about a token.
     let audience = if args.standalone { Audience::Authorised } else { Audience::Anyone };
     admin
@@ -230,7 +220,8 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
 
 /// The handlers are in place when this returns. A second signal cuts the delay short.
 fn shut_down_on_signal(shared: Arc<Shared>, delay: Duration) -> std::io::Result<impl Future<Output = ()>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     Ok(async move {
         let is_terminated = tokio::select! {
             _ = terminate.recv() => true,

@@ -11,10 +11,10 @@ use std::{
 
 use anyhow::Context;
 
-use super::{mutate::read_policies, terminal};
+use super::terminal;
 use crate::{
     decision::World,
-    files::{self, Files},
+    files::{self, Files, read_policies},
     tls::{CA_FILE, CERTIFICATE_FILE, KEY_FILE, PemPair},
 };
 
@@ -26,9 +26,8 @@ const LIFETIME: Duration = Duration::from_secs(800 * 86_400);
 
 pub fn world(policies: &[PathBuf], objects: &[PathBuf], own_namespace: &str) -> anyhow::Result<World> {
     let is_example = policies.is_empty() && objects.is_empty();
-    let objects = if is_example { files::parse("the example", OBJECTS.into())? } else { files::read(objects)? };
-    let policies =
-        if policies.is_empty() { files::parse("the example", POLICY.into())? } else { read_policies(policies)? };
+    let objects = if is_example { files::parse("the example", OBJECTS)? } else { files::read(objects)? };
+    let policies = if policies.is_empty() { files::parse("the example", POLICY)? } else { read_policies(policies)? };
     let files = Files::new(&objects, "default")?;
     if files.keys(own_namespace)?.is_none() {
         tracing::info!("sealing with a public key: without a cluster, records are not private");

@@ -5,12 +5,14 @@ use std::{
     io::{self, Write},
 };
 
-use console::{Alignment, measure_text_width, pad_str};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle, WeakProgressBar};
-use parking_lot::Mutex;
+use console::{Alignment, measure_text_width, pad_str, truncate_str};
 use serde::Serialize;
 
 pub const NONE: &str = "<none>";
+/// The longest kind, namespace and name together. One wider cell, which anyone can type, would widen every row.
+const WIDEST_CELL: usize = 63 + 1 + 63 + 1 + 253;
+/// It widens no other row, and has a sentence.
+const WIDEST_LAST_CELL: usize = 8 << 10;
 
 /// A reader that has had enough, such as `head`, is no error.
 pub fn print(text: &str) -> io::Result<()> {
@@ -34,8 +36,11 @@ pub fn confirm() -> io::Result<bool> {
     Ok(["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
 }
 
+fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 pub fn clean(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -46,43 +51,40 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 pub fn table(rows: &[Vec<String>]) -> String {
     let width =
         |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
-    let widths: Vec<usize> = (0..).map_while(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, width + 3, Alignment::Left, None));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
-}
-
-/// Drawn on standard error, and only if that is a terminal. While one bar is in use, any other is hidden.
-pub fn progress(what: &'static str, length: usize) -> ProgressBar {
-    static SHOWN: Mutex<Option<WeakProgressBar>> = Mutex::new(None);
-    let mut shown = SHOWN.lock();
-    if shown.as_ref().and_then(WeakProgressBar::upgrade).is_some_and(|bar| !bar.is_finished()) {
-        return ProgressBar::hidden();
+    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(WIDEST_CELL)).collect();
+    let mut text = String::new();
+    for (last, others) in rows.iter().filter_map(|row| row.split_last()) {
+        for (cell, width) in others.iter().zip(&widths) {
+            text.extend([&pad_str(cell, *width, Alignment::Left, Some("...")), "   "]);
+        }
+        text += &truncate_str(last, WIDEST_LAST_CELL, "...");
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
     }
-    let style = ProgressStyle::with_template("{prefix} {bar:30} {pos}/{len} {wide_msg}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(length as u64).with_style(style).with_prefix(what).with_finish(ProgressFinish::AndClear);
-    *shown = Some(bar.downgrade());
-    bar
+    text
 }
 
-/// The first few lines, and how many more there are.
-pub fn abridged(mut lines: Vec<String>) -> Vec<String> {
-    const KEPT: usize = 5;
-    if lines.len() > KEPT + 1 {
-        let more = lines.split_off(KEPT).len();
-        lines.push(format!("and {more} more of this sort"));
-    }
-    lines
+/// Also escapes what JSON allows and a terminal would act on.
+pub fn json(value: &impl Serialize) -> anyhow::Result<String> {
+    let text = serde_json::to_string_pretty(value)? + "\n";
+    Ok(if text.contains(is_unsafe_in_a_document) { escaped(&text) } else { text })
 }
 
-/// With no block scalars, since kubectl refuses one that begins with a tab.
+/// With no block scalars, since kubectl refuses one that begins with a tab. Our YAML library cannot be told to
+/// escape a character, so a document that needs that is given as JSON, which is YAML too.
 pub fn yaml(value: &impl Serialize) -> anyhow::Result<String> {
-    Ok(serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { prefer_block_scalars: false })?)
+    let text = serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { prefer_block_scalars: false })?;
+    Ok(if text.contains(is_unsafe_in_a_document) {
+        format!("# Some characters are escaped.\n{}", json(value)?)
+    } else {
+        text
+    })
 }
 
-pub fn count(number: usize, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
+fn is_unsafe_in_a_document(c: char) -> bool {
+    c != '\n' && is_unsafe(c)
+}
+
+fn escaped(json: &str) -> String {
+    json.chars().map(|c| if is_unsafe_in_a_document(c) { format!("\\u{:04x}", c as u32) } else { c.into() }).collect()
 }

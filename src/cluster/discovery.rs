@@ -3,14 +3,20 @@
 //! kube has these types too, but they reject `"verbs": null`, which is how the API server writes a
 //! resource without verbs. One such resource in an aggregated API would fail all of discovery.
 
+use std::time::Duration;
+
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResourceList};
 use serde::Deserialize;
+use serde_json::Value;
 use smol_str::SmolStr;
+use tokio::time::{Instant, sleep};
 
 use super::{Api, Error, Query, found};
 use crate::object::{Catalog, Envelope, Kind, Unserved, group_of, or_default};
 
+const LONGEST_START: Duration = Duration::from_secs(60);
+const READINESS_POLL: Duration = Duration::from_millis(250);
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 #[derive(Deserialize)]
@@ -59,6 +65,31 @@ struct Subresource {
 }
 
 impl Api {
+    /// Until it is ready, an API server's discovery and its 404s mean nothing.
+    pub async fn is_ready(&self) -> Result<bool, Error> {
+        match self.check_ready().await {
+            Err(Error::Refused { code: 500.., .. }) => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// For a command that has no way to say that its answer is incomplete.
+    pub async fn discover_when_ready(&self) -> Result<Catalog, Error> {
+        self.await_readiness().await?;
+        self.discover().await
+    }
+
+    pub async fn await_readiness(&self) -> Result<(), Error> {
+        let deadline = Instant::now() + LONGEST_START;
+        while !self.is_ready().await? {
+            if Instant::now() >= deadline {
+                return Err(Error::NotReady);
+            }
+            sleep(READINESS_POLL).await;
+        }
+        Ok(())
+    }
+
     pub async fn discover(&self) -> Result<Catalog, Error> {
         match self.discover_aggregated().await {
             Err(error) if error.is(406) => self.discover_by_group().await,
@@ -106,6 +137,12 @@ impl Api {
         let unserved = definitions.iter().filter(|definition| catalog.get(&definition.name).is_none());
         Unserved::InGroups(unserved.filter_map(|definition| Some(definition.name.split_once('.')?.1.into())).collect())
     }
+}
+
+/// Whether a CRD can have objects, served or not.
+pub fn is_established(definition: &Value) -> bool {
+    let mut conditions = crate::decode::items(&definition["status"]["conditions"]);
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
 }
 
 fn add_resources(APIResourceList { resources, .. }: &APIResourceList, version: &str, catalog: &mut Catalog) {
@@ -158,7 +195,7 @@ impl Resource {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

@@ -20,6 +20,8 @@ pub enum Error {
     Credentials(String),
     #[error("the API server did not answer in time")]
     Timeout,
+    #[error("the API server is not ready; `kubectl get --raw '/readyz?verbose'` says why")]
+    NotReady,
     #[error("cannot read the API server's answer: {0}")]
     Undecodable(String),
     #[error("the resourceVersion has gone back from {seen} to {now}, as after a restore of etcd")]
@@ -28,7 +30,11 @@ pub enum Error {
 
 impl Error {
     pub fn is(&self, status: u16) -> bool {
-        matches!(self, Self::Refused { code, .. } if *code == status)
+        self.status() == Some(status)
+    }
+
+    pub fn status(&self) -> Option<u16> {
+        if let Self::Refused { code, .. } = self { Some(*code) } else { None }
     }
 
     /// kube's messages for a credential plugin quote its output, which may be a credential.

@@ -3,7 +3,7 @@
 
 use std::{fmt, io, sync::Arc, time::Duration};
 
-use futures_util::TryStreamExt;
+use futures_util::{StreamExt, TryStreamExt};
 use http::Method;
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -13,7 +13,10 @@ use serde::{
 };
 use serde_json::{Value, value::RawValue};
 use tokio::io::AsyncRead;
-use tokio_util::io::{StreamReader, SyncIoBridge};
+use tokio_util::{
+    io::{StreamReader, SyncIoBridge},
+    sync::CancellationToken,
+};
 
 use super::{Api, Error, JSON, Query};
 use crate::{
@@ -34,7 +37,9 @@ pub fn object_parser(extracts: Vec<Extract>) -> Parser<Object> {
     Arc::new(move |json| {
         Some(decode_object(json, &extracts).unwrap_or_else(|error| {
             let object = Object::unreadable(json);
-            let (namespace, name, cause) = (object.namespace.as_str(), object.name.as_str(), error.to_string());
+            let namespace = object.namespace.as_str();
+            let name = object.name.as_str();
+            let cause = error.to_string();
             tracing::warn!(namespace, name, cause, "cannot read an object; it holds whatever it might refer to");
             object
         }))
@@ -46,12 +51,6 @@ fn decode_object(json: &str, extracts: &[Extract]) -> Result<Object, decode::Err
     Ok(if extracts.is_empty() { object } else { object.with_fields(serde_json::from_str(json)?, extracts) })
 }
 
-pub enum NextPage {
-    Alike,
-    WithBodies,
-    None,
-}
-
 impl Api {
     /// Calls `each` with every page, and returns the list's resourceVersion.
     pub async fn list<T: Send + 'static>(
@@ -60,40 +59,31 @@ impl Api {
         parser: &Parser<T>,
         mut each: impl FnMut(Vec<T>),
     ) -> Result<String, Error> {
-        let to_the_end = |page| {
-            each(page);
-            NextPage::Alike
-        };
-        self.list_pages(query, parser, to_the_end).await
-    }
-
-    pub async fn list_pages<T: Send + 'static>(
-        &self,
-        query: &Query,
-        parser: &Parser<T>,
-        mut each: impl FnMut(Vec<T>) -> NextPage,
-    ) -> Result<String, Error> {
-        let (mut token, mut accept) = (String::new(), if query.reads_bodies { JSON } else { METADATA_LIST });
+        let mut token = String::new();
         loop {
-            let url = query.url(&[("limit", PAGE_SIZE), ("continue", &token)]);
-            let reader = SyncIoBridge::new(reader(self.open(Method::GET, &url, accept, None).await?.into_body()));
-            let parser = parser.clone();
-            let decoding = tokio::task::spawn_blocking(move || {
-                let mut json = serde_json::Deserializer::from_reader(io::BufReader::with_capacity(32 * 1024, reader));
-                json.deserialize_map(PageVisitor(&parser))
-            });
-            let page = tokio::time::timeout(self.request_timeout.unwrap_or(PAGE_TIMEOUT), decoding)
-                .await
-                .map_err(|_| Error::Timeout)?;
-            let (metadata, items) = page.map_err(|error| Error::unreachable(&error))?.map_err(decode::Error::from)?;
-            match each(items) {
-                NextPage::None => return Ok(metadata.resource_version),
-                _ if metadata.r#continue.is_empty() => return Ok(metadata.resource_version),
-                NextPage::WithBodies => accept = JSON,
-                NextPage::Alike => {}
+            let (metadata, items) = self.list_page(query, &token, parser).await?;
+            each(items);
+            if metadata.r#continue.is_empty() {
+                return Ok(metadata.resource_version);
             }
             token = metadata.r#continue;
         }
+    }
+
+    /// `token` is empty for the first.
+    pub async fn list_page<T: Send + 'static>(
+        &self,
+        query: &Query,
+        token: &str,
+        parser: &Parser<T>,
+    ) -> Result<(ListMeta, Vec<T>), Error> {
+        let url = query.url(&[("limit", PAGE_SIZE), ("continue", token)]);
+        let accept = if query.reads_bodies { JSON } else { METADATA_LIST };
+        let body = self.open(Method::GET, &url, accept, None).await?.into_body();
+        let decoding = decode_page(body, parser.clone());
+        tokio::time::timeout(self.request_timeout.unwrap_or(PAGE_TIMEOUT), decoding)
+            .await
+            .map_err(|_| Error::Timeout)?
     }
 
     pub async fn list_metadata(&self, query: &Query) -> Result<Vec<Object>, Error> {
@@ -120,6 +110,22 @@ impl Api {
     }
 }
 
+/// Dropping this ends the body for the thread that decodes it, which would otherwise wait on a stalled one for good.
+async fn decode_page<T: Send + 'static>(
+    body: impl hyper::body::Body<Data = bytes::Bytes, Error: Into<tower::BoxError>> + Send + Unpin + 'static,
+    parser: Parser<T>,
+) -> Result<(ListMeta, Vec<T>), Error> {
+    let abandoned = CancellationToken::new();
+    let _on_drop = abandoned.clone().drop_guard();
+    let chunks = body.into_data_stream().map_err(io::Error::other).take_until(Box::pin(abandoned.cancelled_owned()));
+    let reader = SyncIoBridge::new(StreamReader::new(chunks));
+    let decoding = tokio::task::spawn_blocking(move || {
+        let mut json = serde_json::Deserializer::from_reader(io::BufReader::with_capacity(32 * 1024, reader));
+        json.deserialize_map(PageVisitor(&parser))
+    });
+    Ok(decoding.await.map_err(|error| Error::unreachable(&error))?.map_err(decode::Error::from)?)
+}
+
 pub(super) fn value_parser() -> Parser<Value> {
     Arc::new(|json| serde_json::from_str(json).ok())
 }
@@ -130,9 +136,9 @@ pub(super) fn reader(body: Body) -> impl AsyncRead + Unpin {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct ListMeta {
+pub struct ListMeta {
     pub resource_version: String,
-    r#continue: String,
+    pub r#continue: String,
 }
 
 /// An object or a list.
@@ -197,6 +203,20 @@ impl<'de, T> Visitor<'de> for Items<'_, T> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_page_that_stalls_frees_its_thread() {
+        let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(1).enable_all().build().unwrap();
+        let stalled = http_body_util::StreamBody::new(futures_util::stream::pending::<
+            Result<hyper::body::Frame<bytes::Bytes>, io::Error>,
+        >());
+        runtime.block_on(async {
+            let decoding = decode_page(stalled, value_parser());
+            assert!(tokio::time::timeout(Duration::from_millis(1), decoding).await.is_err());
+            let next_in_line = tokio::time::timeout(PAGE_TIMEOUT, tokio::task::spawn_blocking(|| ()));
+            assert!(next_in_line.await.is_ok());
+        });
+    }
 
     #[test]
     fn an_object_that_does_not_decode_keeps_its_identity() {

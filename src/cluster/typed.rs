@@ -18,8 +18,7 @@ use k8s_openapi::{
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Api, Error, JSON, collection, item};
-use crate::policy::User;
-use crate::{decode, object::Kind};
+use crate::{decode, object::Kind, policy::User};
 
 pub trait BuiltIn: Metadata<Ty = ObjectMeta, Scope: Scope> + Serialize + DeserializeOwned {}
 

@@ -71,7 +71,8 @@ impl Api {
         mut on: impl FnMut(WatchEvent<T>),
         mut step: impl FnMut() -> bool,
     ) {
-        let (mut version, mut delay) = (None, MIN_BACKOFF);
+        let mut version = None;
+        let mut delay = MIN_BACKOFF;
         let mut restores = self.restores.subscribe();
         loop {
             let attempt = async {
@@ -200,7 +201,8 @@ mod tests {
         let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", silent.local_addr().unwrap());
         let api = Api::new(kube::Config::new(url.parse().unwrap())).unwrap();
-        let ((sender, mut events), mut has_panicked) = (mpsc::unbounded_channel(), false);
+        let (sender, mut events) = mpsc::unbounded_channel();
+        let mut has_panicked = false;
         let on = |event| {
             assert!(std::mem::replace(&mut has_panicked, true), "the handler's first call panics");
             sender.send(event).unwrap();

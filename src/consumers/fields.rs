@@ -11,11 +11,11 @@ use crate::{
     object::{Address, Path, Resource},
 };
 
-/// A test proves that the file parses.
+/// The file is part of the program, and a test parses it. An empty list in its place would find no reference.
 pub static FIELDS: LazyLock<Fields> =
-    LazyLock::new(|| serde_saphyr::from_str(include_str!("fields.yaml")).unwrap_or_default());
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("fields.yaml")).expect("fields.yaml parses"));
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Fields {
     pub pod_specs: BTreeMap<Resource, Path>,

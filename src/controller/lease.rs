@@ -67,7 +67,8 @@ impl Elector<'_> {
     /// count the Lease's duration before then.
     async fn acquire(&mut self) -> Instant {
         loop {
-            let (began, attempt) = (Instant::now(), self.try_acquire_or_renew().await);
+            let began = Instant::now();
+            let attempt = self.try_acquire_or_renew().await;
             if self.log.ok_or_warn("cannot claim the Lease", attempt) == Some(Leadership::Leader) {
                 return began;
             }

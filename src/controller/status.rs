@@ -16,7 +16,7 @@ use super::{
 use crate::{
     cluster::{Error, Mirror, item},
     installation::seen::CONFIG_MAP,
-    policy::crd::{self, Condition, Status, StoredPolicy},
+    policy::crd::{self, Condition, Status, StoredPolicy, Warning},
     shared::DedupedLog,
 };
 
@@ -31,17 +31,22 @@ pub async fn run(
     mut listed: watch::Receiver<Listed>,
     mut progress: watch::Receiver<Option<ProgressByPolicy>>,
 ) {
-    let (mut log, mut counts_due) = (DedupedLog::default(), Instant::now());
+    let mut log = DedupedLog::default();
+    let mut counts_due = Instant::now();
     loop {
         let stored: Vec<StoredPolicy> = policies.borrow_and_update().objects();
-        let (serving, reach) = (served.borrow_and_update().clone(), reached.borrow_and_update().clone());
-        let (listing, counts) = (listed.borrow_and_update().clone(), progress.borrow_and_update().clone());
-        let (may_write_counts, mut has_unwritten) = (Instant::now() >= counts_due, false);
+        let serving = served.borrow_and_update().clone();
+        let reach = reached.borrow_and_update().clone();
+        let listing = listed.borrow_and_update().clone();
+        let counts = progress.borrow_and_update().clone();
+        let may_write_counts = Instant::now() >= counts_due;
+        let mut has_unwritten = false;
         for policy in &stored {
             let ready =
                 serving.as_ref().and_then(|serving| condition(policy, serving, &reach, &listing, Timestamp::now()));
             let Some(ready) = ready else { continue };
-            let (current, wanted) = (policy.status(), status(policy, ready, counts.as_ref()));
+            let current = policy.status();
+            let wanted = status(policy, ready, counts.as_ref());
             if wanted == current {
                 continue;
             }
@@ -65,31 +70,37 @@ pub async fn run(
 }
 
 /// Until this leader's first pass has finished, the stored counts stay.
-fn status(policy: &StoredPolicy, mut ready: Condition, reports: Option<&ProgressByPolicy>) -> Status {
+fn status(
+    policy: &StoredPolicy,
+    (mut ready, mut warnings): (Condition, Vec<Warning>),
+    reports: Option<&ProgressByPolicy>,
+) -> Status {
     let Report { counts: progress, failure } = match reports {
         Some(reports) => reports.get(policy.metadata.name.as_str()).cloned().unwrap_or_default(),
         None => Report { counts: policy.status().progress, failure: None },
     };
-    ready.message.extend(failure.map(|failure| format!("; warning: {failure}")));
+    warnings.extend(failure.map(Warning::from));
+    ready.message.extend(warnings.iter().map(|warning| format!("; warning: {warning}")));
     let agent = match ready.reason.as_str() {
         crd::INVALID => policy.status().agent,
         _ => crd::agent_name(&policy.metadata.name, &policy.spec).into(),
     };
-    Status { observed_generation: policy.metadata.generation, conditions: vec![ready], agent, progress }
+    Status { observed_generation: policy.metadata.generation, conditions: vec![ready], warnings, agent, progress }
 }
 
-/// `None` while there is nothing to say about this generation yet.
+/// With the warnings that its message is to get. `None` while there is nothing to say about this generation yet.
 fn condition(
     policy: &StoredPolicy,
     served: &Served,
     reached: &Reached,
     listed: &Listed,
     now: Timestamp,
-) -> Option<Condition> {
+) -> Option<(Condition, Vec<Warning>)> {
     let (revision, readiness) = served.policies.get(&policy.metadata.name)?;
     if *revision != Revision::of(policy) {
         return None;
     }
+    let mut all_warnings = Vec::new();
     let (status, reason, message) = match (readiness, reached) {
         (Readiness::Unready { reason, message }, _) => ("False", *reason, message.clone()),
         (Readiness::Ready { .. }, Reached::NotRegistered(cause)) => ("False", crd::NOT_REGISTERED, cause.clone()),
@@ -105,21 +116,22 @@ fn condition(
                 true => ("Observing", "observing: nothing is changed"),
                 false => ("Serving", "serving"),
             };
-            let warnings = warnings.iter().chain(&unlisted).map(|warning| format!("; warning: {warning}"));
-            ("True", reason, [summary.to_owned()].into_iter().chain(warnings).collect())
+            all_warnings.extend(warnings.iter().cloned().chain(unlisted.map(Warning::from)));
+            ("True", reason, summary.into())
         }
         _ => return None,
     };
     let since =
         policy.status().ready().filter(|ready| ready.status == status).map(|ready| ready.last_transition_time.clone());
-    Some(Condition {
+    let condition = Condition {
         r#type: crd::READY.into(),
         status: status.into(),
         reason: reason.into(),
         message,
         observed_generation: policy.metadata.generation,
         last_transition_time: since.unwrap_or_else(|| format!("{now:.0}")),
-    })
+    };
+    Some((condition, all_warnings))
 }
 
 async fn write(cx: &Context, policy: &StoredPolicy, status: &Status) -> Result<(), Error> {
@@ -162,13 +174,14 @@ mod tests {
     }
 
     fn summary(served: &Served, reached: &Reached) -> Option<String> {
-        let ready = condition(&StoredPolicy::default(), served, reached, &listed(), NOW)?;
+        let policy = StoredPolicy::default();
+        let ready = status(&policy, condition(&policy, served, reached, &listed(), NOW)?, None).conditions.remove(0);
         Some(format!("{} {}: {}", ready.status, ready.reason, ready.message))
     }
 
     #[test]
     fn a_ready_policy_lists_its_warnings() {
-        let served = served(Readiness::Ready { warnings: vec!["a".into(), "b".into()] });
+        let served = served(Readiness::Ready { warnings: ["a", "b"].map(|it| it.to_owned().into()).into() });
         assert_eq!(summary(&served, &reached()).unwrap(), "True Serving: serving; warning: a; warning: b");
     }
 
@@ -186,7 +199,9 @@ mod tests {
     #[test]
     fn a_policy_that_cannot_be_listed_says_so() {
         let listed = Listed { failure: Some("why".into()), ..Listed::default() };
-        let ready = condition(&StoredPolicy::default(), &ready(), &reached(), &listed, NOW).unwrap();
+        let policy = StoredPolicy::default();
+        let ready =
+            status(&policy, condition(&policy, &ready(), &reached(), &listed, NOW).unwrap(), None).conditions.remove(0);
         assert_eq!(ready.message, "serving; warning: cannot list it in the ConfigMap kube-provenance-seen: why");
     }
 
@@ -213,7 +228,7 @@ mod tests {
         let time_after = |status: &str| {
             let status = json!({"conditions": [{"type": "Ready", "status": status, "lastTransitionTime": "earlier"}]});
             let policy = StoredPolicy { status, ..StoredPolicy::default() };
-            condition(&policy, &ready(), &reached(), &listed(), NOW).unwrap().last_transition_time
+            condition(&policy, &ready(), &reached(), &listed(), NOW).unwrap().0.last_transition_time
         };
         assert_eq!([time_after("True"), time_after("False")], ["earlier", "1970-01-01T00:00:00Z"]);
     }
@@ -221,7 +236,7 @@ mod tests {
     #[test]
     fn a_new_leader_keeps_the_stored_counts_until_it_has_its_own() {
         let policy = StoredPolicy { status: json!({"copies": 3}), ..StoredPolicy::default() };
-        assert_eq!(status(&policy, Condition::default(), None).progress.copies, 3);
-        assert_eq!(status(&policy, Condition::default(), Some(&ProgressByPolicy::new())).progress.copies, 0);
+        assert_eq!(status(&policy, Default::default(), None).progress.copies, 3);
+        assert_eq!(status(&policy, Default::default(), Some(&ProgressByPolicy::new())).progress.copies, 0);
     }
 }

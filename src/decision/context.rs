@@ -9,13 +9,12 @@ use smol_str::SmolStr;
 
 use super::{
     AssumedOptIn, KnownPolicies, Policies, Seen, World, Write, Writer,
-    harm::aversion_to,
     reason::{Obstacle, Reason, Skip},
     view::{Detail, Lookup, View},
 };
 use crate::{
     object::{Keys, Kind, Map, Object, names},
-    policy::{Activation, ByMap, Harm, Policy, User, profile},
+    policy::{Activation, ByMap, Policy, User, profile},
     record::{AddedKey, Entry, KeyRing, Opened, Subject},
 };
 
@@ -50,7 +49,7 @@ pub struct Context<'a> {
     pub(super) reasons: RefCell<Vec<Reason>>,
     seen: Option<&'a Seen>,
     is_large: bool,
-    rehearse: bool,
+    pub(super) rehearse: bool,
     incoming: OnceCell<Option<Opened>>,
     own_keys: OnceCell<ByMap<Keys>>,
 }
@@ -172,25 +171,6 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// The first thing that keeps the policy from changing this object, whoever writes it.
-    pub fn obstacle(&self, policy: &Policy) -> Option<Obstacle> {
-        let in_namespace = self.namespace_obstacle(policy);
-        match &self.opt_in {
-            OptIn::No | OptIn::NotBack | OptIn::Excluded | OptIn::Unknown => in_namespace,
-            _ if !policy.problems.is_empty() => Some(Obstacle::NotInForce),
-            _ if !policy.covers(&self.kind.resource) => Some(Obstacle::KindNotCovered),
-            _ if in_namespace.is_some() => in_namespace,
-            _ if !self.selects_object(policy) => Some(Obstacle::ObjectNotSelected),
-            _ if self.is_repair() && policy.profile.refuses_repair => Some(Obstacle::RepairOff),
-            _ if !self.is_served(policy) => Some(Obstacle::NotInForce),
-            _ if policy.observe && !self.rehearse => Some(Obstacle::Observing),
-            _ if policy.has_numbered_versions() && !policy.has_rebase_rules => {
-                aversion_to(self, Harm::MarksWithoutRebaseRules).map(Obstacle::Harm)
-            }
-            _ => None,
-        }
-    }
-
     pub fn namespace_obstacle(&self, policy: &Policy) -> Option<Obstacle> {
         match &self.opt_in {
             OptIn::Yes(labels) if policy.namespace_selector.matches(labels) => None,
@@ -206,7 +186,7 @@ impl<'a> Context<'a> {
         policy.object_selector.is_empty() || policy.object_selector.matches(&self.own_keys().labels)
     }
 
-    fn is_served(&self, policy: &Policy) -> bool {
+    pub(super) fn is_served(&self, policy: &Policy) -> bool {
         let needed = if self.is_repair() { Activation::Active } else { Activation::AdmissionOnly };
         policy.activation(&self.kind.resource) >= needed
     }
@@ -273,7 +253,8 @@ impl<'a> Context<'a> {
     /// A clone or a restored backup brings a profile's debug keys without a record that lists them.
     /// They are recognised by having the same values as the keys under our prefix that came with them.
     pub fn inherited_debug_keys(&self) -> impl Iterator<Item = &'a str> {
-        let (brought, policies) = (&self.object.annotations, self.policies);
+        let brought = &self.object.annotations;
+        let policies = self.policies;
         let of_all_profiles = brought.contains(names::SOURCE_NAME).then(|| {
             let built_in = profile::BUILT_IN.iter().map(|(_, profile)| &profile.debug_keys);
             built_in.chain(policies.iter().map(|policy| &policy.profile.debug_keys))

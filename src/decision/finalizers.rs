@@ -205,7 +205,8 @@ fn referrers(cx: &Context<'_>, Reference { from, selector, name_path, .. }: &Ref
     let Object { namespace, name, .. } = cx.object;
     let unread = || vec![HeldBy::UnreadReferrers(from.clone())];
     let Ok(candidates) = cx.view.referrers(from, name_path, namespace, name) else { return unread() };
-    let (mut holders, mut has_unread) = (BTreeSet::new(), false);
+    let mut holders = BTreeSet::new();
+    let mut has_unread = false;
     for referrer in candidates.filter(|referrer| !referrer.is_deleting() && selector.matches(&referrer.labels)) {
         let names = referrer.field(name_path);
         has_unread |= names.is_none();

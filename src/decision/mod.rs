@@ -13,6 +13,7 @@ pub mod harm;
 pub mod inheritance;
 mod keys;
 pub mod locate;
+mod obstacle;
 pub mod permission;
 mod plan;
 mod policies;
@@ -21,9 +22,11 @@ mod seen;
 #[cfg(test)]
 mod tests;
 pub mod trust;
+pub mod trust_table;
 mod versions;
 pub mod view;
 mod world;
+mod write;
 
 use std::collections::BTreeSet;
 
@@ -31,8 +34,8 @@ use smol_str::SmolStr;
 
 use crate::{
     index::{Awaited, NAMESPACES},
-    object::{Keys, Kind, Map, Object},
-    policy::{ByMap, Policy, User},
+    object::{Keys, Map, Object},
+    policy::{ByMap, Policy},
     record::Entry,
 };
 pub use context::{Context, OptIn};
@@ -46,39 +49,7 @@ pub use seen::Seen;
 pub use versions::newest_version;
 use view::{Detail, Read};
 pub use world::{AssumedOptIn, KnownPolicies, World};
-
-#[derive(Clone, Copy)]
-pub struct Write<'a> {
-    pub kind: &'a Kind,
-    pub object: &'a Object,
-    /// The stored object; none on CREATE.
-    pub old: Option<&'a Object>,
-    pub writer: Writer<'a>,
-    /// The object may be too large to be kept in an annotation. Only admission knows.
-    pub is_large: bool,
-    /// Decide as if observing policies were in force.
-    pub rehearse: bool,
-}
-
-impl<'a> Write<'a> {
-    /// No write at all: what should this stored object look like?
-    pub fn repair(kind: &'a Kind, object: &'a Object) -> Self {
-        Self { kind, object, old: Some(object), writer: Writer::Repair, is_large: false, rehearse: false }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub enum Writer<'a> {
-    User(&'a User),
-    /// A write through a subresource, which is never a copy, whoever makes it.
-    Subresource,
-    Repair,
-    /// Repair's empty patch, at admission. This replica may know less than the leader does, so it releases
-    /// no finalizer, and drops no entry but that of the agent whom the leader names.
-    Stamp {
-        retracting: Option<&'a str>,
-    },
-}
+pub use write::{Write, Writer};
 
 #[derive(Debug, Default)]
 pub struct Decision {

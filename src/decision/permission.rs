@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Context,
-    view::{Answer, Gap, Lookup, Read, Stored},
+    view::{Answer, Gap, Lookup, Read, Stored, View},
 };
 use crate::{
     index::{NAMESPACES, Scope},
@@ -20,13 +20,18 @@ use crate::{
 
 /// `No` also where the locator has no rule by which a source could permit anything.
 pub fn source_permits(cx: &Context<'_>, profile: &Profile, locator: &Locator, source: &Source) -> Answer {
-    let is_named = names_the_copy(cx, locator, source);
-    if source.namespace == cx.object.namespace || is_named != Answer::Yes {
+    permits_from(cx, &cx.view, profile, locator, source)
+}
+
+/// `there` is a view of the source's cluster.
+fn permits_from(cx: &Context<'_>, there: &View<'_>, profile: &Profile, locator: &Locator, source: &Source) -> Answer {
+    let is_named = names_the_copy(cx, there, locator, source);
+    if (source.cluster.is_empty() && source.namespace == cx.object.namespace) || is_named != Answer::Yes {
         return is_named;
     }
     let dialect = profile.dialect;
     let concerns_copy = |permit: &&Permit| concerns_copy(cx, profile, permit);
-    let holds = |permit: &Permit| match grantor(cx, permit, source) {
+    let holds = |permit: &Permit| match grantor(there, permit, source) {
         Lookup::Found(grantor) => Rule { cx, dialect, permit, grantor }.holds(),
         Lookup::Absent => Answer::No,
         Lookup::Unknown(gap) => Answer::Unknown(gap),
@@ -36,9 +41,9 @@ pub fn source_permits(cx: &Context<'_>, profile: &Profile, locator: &Locator, so
 }
 
 /// A source that now names another copy has left this one behind.
-fn names_the_copy(cx: &Context<'_>, locator: &Locator, source: &Source) -> Answer {
+fn names_the_copy(cx: &Context<'_>, there: &View<'_>, locator: &Locator, source: &Source) -> Answer {
     let Some(path) = &locator.copy_name else { return Answer::Yes };
-    match cx.view.get(&source.resource, &source.namespace, &source.name) {
+    match there.get(&source.resource, &source.namespace, &source.name) {
         Lookup::Found(Stored { kind, object }) => match object.field(path).and_then(<[Value]>::first) {
             Some(name) => (name == cx.object.name.as_str()).into(),
             None => Answer::Unknown(Gap::missing_field(kind, object, path.as_str())),
@@ -66,11 +71,18 @@ pub fn is_checked(cx: &Context<'_>, locator: &Locator) -> bool {
 
 /// Whether the tool would make this copy from this source now, in any way that the markers fit.
 pub fn tool_would_copy(cx: &Context<'_>, profile: &Profile, source: &Source) -> Answer {
+    tool_would_copy_from(cx, &cx.view, profile, source)
+}
+
+/// The same, where `there` is a view of the source's cluster.
+pub fn tool_would_copy_from(cx: &Context<'_>, there: &View<'_>, profile: &Profile, source: &Source) -> Answer {
     let mut locators = profile.locators_for(cx.object).filter(|l| !matches!(l.method, Method::Agent)).peekable();
     if locators.peek().is_none() {
         return Answer::Yes;
     }
-    Answer::any(locators.map(|l| if is_checked(cx, l) { source_permits(cx, profile, l, source) } else { Answer::Yes }))
+    Answer::any(
+        locators.map(|l| if is_checked(cx, l) { permits_from(cx, there, profile, l, source) } else { Answer::Yes }),
+    )
 }
 
 /// About how much work it is to ask this source, in the unit of [`LIST_BUDGET`].
@@ -90,8 +102,8 @@ pub fn cost_of_asking(profile: &Profile, locator: &Locator, source: &Object) -> 
 }
 
 /// The object that carries the rule: the source, or its namesake of another kind.
-fn grantor<'a>(cx: &Context<'a>, permit: &Permit, source: &Source) -> Lookup<Stored<'a>> {
-    match cx.view.get(permit.resource.as_ref().unwrap_or(&source.resource), &source.namespace, &source.name) {
+fn grantor<'a>(there: &View<'a>, permit: &Permit, source: &Source) -> Lookup<Stored<'a>> {
+    match there.get(permit.resource.as_ref().unwrap_or(&source.resource), &source.namespace, &source.name) {
         Lookup::Found(found) if permit.resource.is_none() && found.object.uid != source.uid => Lookup::Absent,
         other => other,
     }
@@ -103,16 +115,17 @@ pub fn selector_in(dialect: Dialect, value: &Value) -> Option<Selector> {
     value.as_str().map_or_else(structured, |text| dialect.selector(text))
 }
 
-struct Rule<'a> {
-    cx: &'a Context<'a>,
+struct Rule<'a, 'c> {
+    cx: &'a Context<'c>,
     dialect: Dialect,
     permit: &'a Permit,
     grantor: Stored<'a>,
 }
 
-impl Rule<'_> {
+impl Rule<'_, '_> {
     fn holds(&self) -> Answer {
-        let (permit, grantor) = (self.permit, self.grantor.object);
+        let permit = self.permit;
+        let grantor = self.grantor.object;
         if !permit.is_switched_on(self.dialect, grantor) || (permit.same_name && grantor.name != self.cx.object.name) {
             return Answer::No;
         }
@@ -135,7 +148,8 @@ impl Rule<'_> {
     }
 
     fn namespace_points_back(&self) -> Answer {
-        let (markers, from) = (&self.permit.namespace_points_back, &self.grantor.object.namespace);
+        let markers = &self.permit.namespace_points_back;
+        let from = &self.grantor.object.namespace;
         if markers.is_empty() {
             return Answer::Yes;
         }
@@ -171,8 +185,10 @@ impl Rule<'_> {
 
     /// A field in the body can hold any number of lists. Those past the budget of one are unknown.
     fn match_lists(&self, field: &RuleField) -> Result<Vec<PatternMatch>, Gap> {
-        let (Stored { kind, object }, syntax) = (self.grantor, self.dialect.patterns);
-        let (mut outcomes, mut spent) = (Vec::new(), 0);
+        let Stored { kind, object } = self.grantor;
+        let syntax = self.dialect.patterns;
+        let mut outcomes = Vec::new();
+        let mut spent = 0;
         for text in field.texts(object).ok_or_else(|| Gap::missing_field(kind, object, field.name()))? {
             if spent > LIST_BUDGET {
                 outcomes.push(PatternMatch::Unknown(field.name().into()));

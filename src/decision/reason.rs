@@ -2,7 +2,7 @@
 
 use smol_str::SmolStr;
 
-use super::{locate::Search, trust::Rule, view::Gap};
+use super::{locate::Search, trust_table::Rule, view::Gap};
 use crate::{object::Map, policy::Aversion};
 
 #[derive(Clone, Debug, PartialEq)]

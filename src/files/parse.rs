@@ -1,198 +1,301 @@
-//! Reads YAML or JSON as a stream. Each object becomes JSON text as it arrives, which takes a hundredth
-//! of the room that a tree of small maps does.
+//! Reads a file as a stream of documents: JSON values with serde_json, and YAML with serde-saphyr. A List's
+//! items are taken one at a time, so that a large dump is never whole in memory.
 
-use std::{fmt, io::Read, marker::PhantomData};
+use std::{
+    cell::Cell,
+    collections::HashSet,
+    fmt,
+    io::{self, BufRead, Read},
+    marker::PhantomData,
+};
 
 use serde::{
-    Deserialize, Deserializer, Serialize,
-    de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor},
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
-use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach};
 
-/// The API server stores 10,000 levels, and Lists add a few.
-const MAX_DEPTH: usize = 10_016;
-/// Whatever is nested deeper is kept as a string of JSON, so that nothing else has to recurse that far.
-const KEPT_DEPTH: usize = 64;
+use super::transcode::{JsonNode, Node, YamlNode, closed, to_json};
 
-const NO_SUCH_FLOAT: &str = "non-finite float `";
+pub const MAX_FILE_BYTES: usize = 256 << 20;
+/// Below serde_json's own limit of 128, so that it can read whatever this has.
+const MAX_DEPTH: usize = 120;
+const MAX_ALIASED_NODES: usize = 100_000;
+/// Aliases may make a file this much larger, and four times its size besides.
+const ALIASED_BYTES: usize = 1 << 20;
+const TOO_MANY_ALIASES: &str =
+    "its aliases stand for more than the limit of 100,000 values in a document, or of four times the file";
 
-/// How much is kept of an object.
-pub trait Keep: 'static {
-    fn reduce(json: String) -> Box<str>;
+/// What a file is read for.
+pub trait Purpose {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy;
+
+    /// What is kept of an object.
+    fn reduce(json: String) -> Box<str> {
+        json.into()
+    }
 }
 
-/// One document. If it has `items`, those are apart, and an empty list is in their place.
-pub struct Top<K> {
+/// With the line, or 0.
+pub struct Fault(pub usize, pub String);
+
+/// One document. If it has `items`, those are apart, each with its line, and an empty list is in their place.
+#[derive(Default)]
+pub struct Top {
     pub json: String,
-    pub items: Vec<Spanned<Item<K>>>,
+    pub items: Vec<(Box<str>, usize)>,
+    pub line: usize,
+    /// Of all its JSON, before any was reduced.
+    bytes: usize,
 }
 
-pub struct Item<K>(pub Box<str>, PhantomData<K>);
+/// `start` is the beginning of `input`. As to kubectl, the file is JSON if it begins so, and may go on as YAML.
+pub fn documents<P: Purpose>(start: &[u8], input: impl BufRead) -> Result<Vec<Top>, Fault> {
+    let position = Position::default();
+    let mut input = Counted { input, position: &position };
+    let mut documents = Vec::new();
+    let first = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>().next();
+    let is_json = first.is_some_and(|first| first.map_or_else(|error| error.is_eof(), |_| true));
+    while is_json
+        && start.trim_ascii_start().starts_with(b"{")
+        && input.skip_to_brace().map_err(|error| Fault(0, error.to_string()))?
+    {
+        let line = position.line();
+        let visitor = TopVisitor::<P, _>(JsonItems(&position), PhantomData);
+        let top = serde_json::Deserializer::from_reader(&mut input).deserialize_map(visitor);
+        documents.push(Top { line, ..top.map_err(|error| Fault(position.line(), describe_json(&error)))? });
+    }
+    let lines_of_json = position.lines.get();
+    let mut bytes = 0;
+    for parsed in serde_saphyr::read_with_options::<_, Spanned<YamlTop<P>>>(&mut input, options::<P>()) {
+        let line_of = |error: &serde_saphyr::Error| error.location().map_or(0, |at| lines_of_json + at.line() as usize);
+        let Spanned { value: YamlTop(mut top, _), referenced, .. } =
+            parsed.map_err(|error| Fault(line_of(&error), describe_yaml(&error)))?;
+        top.line = lines_of_json + referenced.line() as usize;
+        top.items.iter_mut().for_each(|(_, line)| *line += lines_of_json);
+        // The parser's budgets start anew with each document.
+        bytes += top.bytes;
+        if bytes > ALIASED_BYTES + 4 * position.bytes.get() {
+            return Err(Fault(top.line, TOO_MANY_ALIASES.into()));
+        }
+        documents.push(top);
+    }
+    Ok(documents)
+}
 
-pub fn documents<K: Keep>(reader: &mut impl Read) -> Result<Vec<Spanned<Top<K>>>, serde_saphyr::Error> {
-    // A snippet would print the lines around an error, which may be Secret data. The size of the
-    // file bounds the counts that are lifted here; the limits on aliases stay.
-    let options = serde_saphyr::options! {
+/// A snippet would print the lines around an error, which may be Secret data. The size of the file bounds the
+/// counts that are lifted here.
+fn options<P: Purpose>() -> serde_saphyr::Options {
+    serde_saphyr::options! {
         with_snippet: false,
         legacy_octal_numbers: true,
+        strict_booleans: true,
+        duplicate_keys: P::DUPLICATE_KEYS,
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_ALIASED_NODES },
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
             max_depth: MAX_DEPTH,
-            flow_nesting_limit: MAX_DEPTH,
+            flow_nesting_limit: MAX_DEPTH + 1,
             max_events: usize::MAX,
             max_nodes: usize::MAX,
-            max_documents: usize::MAX,
-            max_total_scalar_bytes: super::documents::MAX_FILE_BYTES as usize,
+            max_total_scalar_bytes: MAX_FILE_BYTES,
         },
-    };
-    serde_saphyr::read_with_options(reader, options).collect()
+    }
 }
 
 /// For a user, who knows nothing of the parser's options. It has no position, and quotes no value.
-pub fn describe(error: &serde_saphyr::Error) -> String {
+fn describe_yaml(error: &serde_saphyr::Error) -> String {
     use serde_saphyr::Error::*;
     match error {
-        DuplicateMappingKey { key: Some(key), .. }
-            if ["apiVersion", "kind", "items", "metadata"].contains(&key.as_str()) =>
-        {
-            format!("{key} is given twice; a `---` is probably missing between two documents")
+        DuplicateMappingKey { key, .. } => given_twice(key.as_deref().unwrap_or_default()),
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => {
+            format!("nested deeper than the limit of {MAX_DEPTH} levels")
         }
-        DuplicateMappingKey { key, .. } => format!("the key {:?} is given twice", key.as_deref().unwrap_or_default()),
         Budget { .. }
         | AliasReplayLimitExceeded { .. }
         | AliasExpansionLimitExceeded { .. }
-        | AliasReplayStackDepthExceeded { .. } => "nested more than 10,000 levels deep, or has too many aliases".into(),
+        | AliasReplayStackDepthExceeded { .. } => TOO_MANY_ALIASES.into(),
         other => UserMessageFormatter.format_message(other).lines().next().unwrap_or_default().into(),
     }
 }
 
-impl<'de, K: Keep> Deserialize<'de> for Top<K> {
-    fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        let (mut json, mut items) = (String::new(), Vec::new());
-        Writer { json: &mut json, depth: 0, role: Role::Document(&mut items) }.deserialize(d)?;
-        Ok(Self { json, items })
-    }
+/// Its position is within one value, and not in the file.
+fn describe_json(error: &serde_json::Error) -> String {
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    error
+        .to_string()
+        .replace(&position, "")
+        .replace("recursion limit exceeded", "nested deeper than the limit of 127 levels")
 }
 
-impl<'de, K: Keep> Deserialize<'de> for Item<K> {
-    fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        let mut json = String::new();
-        Writer::<K> { json: &mut json, depth: 0, role: Role::Value }.deserialize(d)?;
-        Ok(Self(K::reduce(json), PhantomData))
-    }
-}
-
-/// Writes one value.
-struct Writer<'a, K> {
-    json: &'a mut String,
-    depth: usize,
-    role: Role<'a, K>,
-}
-
-enum Role<'a, K> {
-    Document(&'a mut Vec<Spanned<Item<K>>>),
-    Items(&'a mut Vec<Spanned<Item<K>>>),
-    Value,
-}
-
-impl<K> Writer<'_, K> {
-    fn scalar<E: Error>(&mut self, value: impl Serialize) -> Result<(), E> {
-        self.json.push_str(&serde_json::to_string(&value).map_err(E::custom)?);
-        Ok(())
-    }
-
-    /// Ends the list or map that began at `start`.
-    fn close<E: Error>(&mut self, start: usize, bracket: char) -> Result<(), E> {
-        if self.json.ends_with(',') {
-            self.json.pop();
+fn given_twice(key: &str) -> String {
+    match key {
+        "apiVersion" | "kind" | "items" | "metadata" => {
+            format!("{key} is given twice; a `---` is probably missing between two documents")
         }
-        self.json.push(bracket);
-        if self.depth != KEPT_DEPTH {
-            return Ok(());
+        _ => format!("the key {key:?} is given twice"),
+    }
+}
+
+/// How much of the input has been read.
+#[derive(Default)]
+struct Position {
+    bytes: Cell<usize>,
+    lines: Cell<usize>,
+}
+
+impl Position {
+    fn line(&self) -> usize {
+        self.lines.get() + 1
+    }
+}
+
+struct Counted<'a, R> {
+    input: R,
+    position: &'a Position,
+}
+
+impl<R: BufRead> Counted<'_, R> {
+    /// Returns whether a brace follows the white space.
+    fn skip_to_brace(&mut self) -> io::Result<bool> {
+        while self.input.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
+            self.read_exact(&mut [0])?;
         }
-        let deep = self.json.split_off(start);
-        self.scalar(deep)
+        Ok(self.input.fill_buf()?.starts_with(b"{"))
     }
 }
 
-impl<'de, K: Keep> DeserializeSeed<'de> for Writer<'_, K> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<(), D::Error> {
-        let Self { json, depth, role } = self;
-        // To kubectl `123e456` is a string, since no float is that large. The parser has read past it, and
-        // only its refusal still has the text.
-        d.deserialize_any(Writer { json: &mut *json, depth, role }).or_else(|error| {
-            let message = error.to_string();
-            let text = message.strip_prefix(NO_SUCH_FLOAT).and_then(|rest| rest.split('`').next()).ok_or(error)?;
-            Writer::<K> { json, depth, role: Role::Value }.scalar(text)
-        })
+impl<R: Read> Read for Counted<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.input.read(buffer)?;
+        self.position.bytes.update(|bytes| bytes + read);
+        self.position.lines.update(|lines| lines + buffer[..read].iter().filter(|byte| **byte == b'\n').count());
+        Ok(read)
     }
 }
 
-impl<'de, K: Keep> Visitor<'de> for Writer<'_, K> {
-    type Value = ();
+/// Reads one item of a List, with its line.
+trait Items<'de>: DeserializeSeed<'de, Value = (String, usize)> + Copy {
+    type Node: Node;
+}
+
+#[derive(Clone, Copy)]
+struct JsonItems<'a>(&'a Position);
+
+#[derive(Clone, Copy)]
+struct YamlItems;
+
+impl<'de> Items<'de> for JsonItems<'_> {
+    type Node = JsonNode;
+}
+
+impl<'de> Items<'de> for YamlItems {
+    type Node = YamlNode;
+}
+
+impl<'de> DeserializeSeed<'de> for JsonItems<'_> {
+    type Value = (String, usize);
+
+    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<Self::Value, D::Error> {
+        let line = self.0.line();
+        Ok((JsonNode::deserialize(d)?.into_json(), line))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for YamlItems {
+    type Value = (String, usize);
+
+    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<Self::Value, D::Error> {
+        let node = YamlNode::deserialize(d)?;
+        let line = node.line;
+        Ok((node.into_json(), line))
+    }
+}
+
+struct YamlTop<P>(Top, PhantomData<P>);
+
+impl<'de, P: Purpose> Deserialize<'de> for YamlTop<P> {
+    fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
+        d.deserialize_any(TopVisitor::<P, _>(YamlItems, PhantomData)).map(|top| Self(top, PhantomData))
+    }
+}
+
+/// It fails while the parser is at the key, so the error has the key's line.
+struct NewKey<'a>(&'a mut HashSet<String>);
+
+impl<'de> DeserializeSeed<'de> for NewKey<'_> {
+    type Value = String;
+
+    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<String, D::Error> {
+        let key = String::deserialize(d)?;
+        if self.0.insert(key.clone()) { Ok(key) } else { Err(D::Error::custom(given_twice(&key))) }
+    }
+}
+
+struct TopVisitor<P, I>(I, PhantomData<P>);
+
+impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for TopVisitor<P, I> {
+    type Value = Top;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value that JSON can hold")
+        f.write_str("a Kubernetes object")
     }
 
-    fn visit_unit<E: Error>(mut self) -> Result<(), E> {
-        self.scalar(())
+    /// The default would quote it, and a stray line may be a password.
+    fn visit_str<E: Error>(self, _: &str) -> Result<Top, E> {
+        Err(E::custom("this is not a Kubernetes object"))
     }
 
-    fn visit_none<E: Error>(self) -> Result<(), E> {
-        self.visit_unit()
-    }
-
-    fn visit_bool<E: Error>(mut self, value: bool) -> Result<(), E> {
-        self.scalar(value)
-    }
-
-    fn visit_i64<E: Error>(mut self, value: i64) -> Result<(), E> {
-        self.scalar(value)
-    }
-
-    fn visit_u64<E: Error>(mut self, value: u64) -> Result<(), E> {
-        self.scalar(value)
-    }
-
-    fn visit_f64<E: Error>(mut self, value: f64) -> Result<(), E> {
-        self.scalar(value)
-    }
-
-    fn visit_str<E: Error>(mut self, value: &str) -> Result<(), E> {
-        self.scalar(value)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut seq: A) -> Result<(), A::Error> {
-        let (start, depth) = (self.json.len(), self.depth + 1);
-        self.json.push('[');
-        if let Role::Items(items) = &mut self.role {
-            while let Some(item) = seq.next_element()? {
-                items.push(item);
-            }
-            return self.close(start, ']');
-        }
-        while seq.next_element_seed(Writer::<K> { json: self.json, depth, role: Role::Value })?.is_some() {
-            self.json.push(',');
-        }
-        self.close(start, ']')
-    }
-
-    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<(), A::Error> {
-        let (start, depth) = (self.json.len(), self.depth + 1);
-        self.json.push('{');
-        while let Some(key) = map.next_key::<String>()? {
-            self.scalar(&key)?;
-            self.json.push(':');
-            let role = match &mut self.role {
-                Role::Document(items) if key == "items" => Role::Items(items),
-                _ => Role::Value,
+    /// A key that is given twice here is two documents that were appended, of which only the second would be read.
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Top, A::Error> {
+        let mut top = Top { json: "{".into(), ..Top::default() };
+        let mut keys = HashSet::new();
+        while let Some(key) = map.next_key_seed(NewKey(&mut keys))? {
+            let value = match key.as_str() {
+                "items" => map.next_value_seed(ItemList::<P, I>(self.0, &mut top, PhantomData))?,
+                _ => map.next_value::<I::Node>()?.into_json(),
             };
-            map.next_value_seed(Writer { json: self.json, depth, role })?;
-            self.json.push(',');
+            top.json.extend([&to_json::<A::Error>(key)?, ":", &value, ","]);
         }
-        self.close(start, '}')
+        Ok(Top { bytes: top.bytes + top.json.len(), json: closed(top.json, '}'), ..top })
+    }
+}
+
+/// Moves the items to the document, and gives the JSON that takes their place.
+struct ItemList<'a, P, I>(I, &'a mut Top, PhantomData<P>);
+
+impl<'de, P: Purpose, I: Items<'de>> DeserializeSeed<'de> for ItemList<'_, P, I> {
+    type Value = String;
+
+    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<String, D::Error> {
+        d.deserialize_any(self)
+    }
+}
+
+impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for ItemList<'_, P, I> {
+    type Value = String;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of items")
+    }
+
+    fn visit_unit<E: Error>(self) -> Result<String, E> {
+        to_json(())
+    }
+
+    fn visit_str<E: Error>(self, text: &str) -> Result<String, E> {
+        to_json(text)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<String, A::Error> {
+        super::transcode::Transcoder::<I::Node>(PhantomData).visit_map(map)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<String, A::Error> {
+        while let Some((json, line)) = seq.next_element_seed(self.0)? {
+            self.1.bytes += json.len();
+            self.1.items.push((P::reduce(json), line));
+        }
+        Ok("[]".into())
     }
 }

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::parse::Keep;
 use crate::{
-    judge::Content,
+    judge::{Encoding, stand_in_for},
     object::{Fields, fields, names},
     record::KEY_SECRET,
 };
@@ -16,25 +15,8 @@ const DATA: [&str; 3] = ["data", "binaryData", "stringData"];
 /// A ConfigMap's value may be a name that a policy follows, if it is no longer than this, with its quotes.
 const LONGEST_NAME: usize = 255;
 
-pub struct Whole;
-
-impl Keep for Whole {
-    fn reduce(json: String) -> Box<str> {
-        json.into()
-    }
-}
-
-/// Digests in place of data, and lengths in place of the annotations that embed it.
-pub struct WithoutData;
-
-impl Keep for WithoutData {
-    fn reduce(json: String) -> Box<str> {
-        // A copy leaves no hole in the heap, as shrinking would.
-        without_data(&json).unwrap_or(json).as_str().into()
-    }
-}
-
-fn without_data(json: &str) -> Option<String> {
+/// `None` for what is no object.
+pub fn without_data(json: &str) -> Option<String> {
     let object: Fields<'_> = serde_json::from_str(json).ok()?;
     let metadata = fields(object.get("metadata")?)?;
     let is = |fields: &Fields<'_>, field: &str, text: &str| {
@@ -47,10 +29,12 @@ fn without_data(json: &str) -> Option<String> {
         // An item of a typed list does not say what it is.
         _ => Some(LONGEST_NAME),
     };
-    let digest = |_: &str, value: &RawValue| {
+    let digest = |field: &str, value: &RawValue| {
+        let is_base64 = field == "binaryData" || (field == "data" && longest_kept == Some(0));
+        let encoding = if is_base64 { Encoding::Base64 } else { Encoding::Text };
         let is_kept =
             value.get().starts_with('{') || (value.get().starts_with('"') && Some(value.get().len()) <= longest_kept);
-        to_raw_value(&Content::digest_as_number(value)).ok().filter(|_| !is_kept)
+        (!is_kept).then(|| to_raw_value(&stand_in_for(value, encoding)).ok()).flatten()
     };
     let length = |key: &str, value: &RawValue| {
         let text: String =
@@ -61,7 +45,9 @@ fn without_data(json: &str) -> Option<String> {
         replacing(&metadata, |field, value| replacing(&fields(value).filter(|_| field == "annotations")?, length))?;
     let reduced = replacing(&object, |field, value| match field {
         "metadata" => Some(metadata.clone()),
-        _ if DATA.contains(&field) && longest_kept.is_some() => replacing(&fields(value)?, digest),
+        _ if DATA.contains(&field) && longest_kept.is_some() => {
+            replacing(&fields(value)?, |_, value| digest(field, value))
+        }
         _ => None,
     });
     reduced.map(|reduced| Box::<str>::from(reduced).into())
@@ -81,7 +67,8 @@ fn replacing(
 /// Whether a digest stands at this dotted path, or above it.
 pub fn hides(object: &RawValue, path: &str) -> bool {
     let mut steps = path.split('.');
-    let (field, key) = (steps.next().filter(|field| DATA.contains(field)), steps.next());
+    let field = steps.next().filter(|field| DATA.contains(field));
+    let key = steps.next();
     let value = || fields(fields(object)?.remove(field?)?)?.remove(key?.trim_end_matches("[*]"));
     field.is_some() && value().is_some_and(|value| value.get().parse::<u64>().is_ok())
 }
@@ -94,7 +81,7 @@ mod tests {
     use crate::testing::LAST_APPLIED;
 
     fn reduced(object: Value) -> Value {
-        serde_json::from_str(&WithoutData::reduce(object.to_string())).unwrap()
+        serde_json::from_str(&without_data(&object.to_string()).unwrap()).unwrap()
     }
 
     #[test]

@@ -29,6 +29,14 @@ impl Scope {
         if namespace.is_empty() { Self::All } else { Self::Namespace(namespace.into()) }
     }
 
+    /// The narrowest list that returns all of it.
+    pub fn list(&self) -> Self {
+        match self {
+            Self::All | Self::Name(_) => Self::All,
+            Self::Namespace(namespace) | Self::Object { namespace, .. } => Self::within(namespace),
+        }
+    }
+
     pub fn contains(&self, its_namespace: &str, its_name: &str) -> bool {
         match self {
             Self::All => true,

@@ -20,17 +20,10 @@ pub use postings::Postings;
 pub use retention::{LookupKeys, Pruning, Retention};
 pub use row::Row;
 pub use store::Id;
-pub use table::{Identifier, Offer, Shortlist, Table};
+pub use table::{Awaited, Identifier, Offer, Shortlist, Table};
 pub use term::{Dependency, Term, TermHash};
 
 pub const NAMESPACES: &str = "namespaces";
-
-/// A point that a table's watch has yet to reach.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Awaited {
-    resource: Resource,
-    version: u64,
-}
 
 #[derive(Default)]
 pub struct Index {

@@ -54,7 +54,8 @@ impl Store {
     pub fn object(&self, id: Id) -> Option<&Object> {
         let slot = self.slots.get(id as usize)?;
         Some(slot.unpacked.get_or_init(|| {
-            let (bytes, mut unpacked) = (slot.packed.unpacked_bytes(), self.unpacked.lock());
+            let bytes = slot.packed.unpacked_bytes();
+            let mut unpacked = self.unpacked.lock();
             unpacked.oldest_first.push_back((id, bytes));
             unpacked.bytes += bytes;
             drop(unpacked);
@@ -87,6 +88,20 @@ impl Store {
         ids[first..].iter().copied().take_while(has_prefix)
     }
 
+    /// The same, from `name` on, and then those before it.
+    pub fn starting_with_from<'a>(
+        &'a self,
+        namespace: &str,
+        prefix: &'a str,
+        name: &str,
+    ) -> impl Iterator<Item = Id> + use<'a> {
+        let ids = self.namespaces.get(namespace).map_or(&[][..], Vec::as_slice);
+        let (Ok(first) | Err(first)) = self.position(ids, prefix);
+        let (Ok(middle) | Err(middle)) = self.position(ids, name);
+        let has_prefix = |id: &Id| self.packed(*id).is_some_and(|packed| packed.name().starts_with(prefix.as_bytes()));
+        ids[middle..].iter().copied().take_while(has_prefix).chain(ids[first..middle.max(first)].iter().copied())
+    }
+
     pub fn holds(&self, id: Id, row: &Row) -> bool {
         self.packed(id) == Some(&row.packed) && *self.lists.get(&id).map_or(&[][..], AsRef::as_ref) == *row.lists
     }
@@ -96,7 +111,8 @@ impl Store {
         let (namespace, name) = row.namespace_and_name();
         let ids = self.namespaces.get(namespace).map_or(&[][..], Vec::as_slice);
         let place = self.position(ids, name).map(|position| ids[position]);
-        let (namespace, slot) = (SmolStr::from(namespace), Slot { packed: row.packed, unpacked: OnceBox::new() });
+        let namespace = SmolStr::from(namespace);
+        let slot = Slot { packed: row.packed, unpacked: OnceBox::new() };
         let id = match place {
             Ok(id) => {
                 self.slots[id as usize] = slot;

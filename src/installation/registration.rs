@@ -28,6 +28,13 @@ pub fn query() -> Query {
     Query::new(&kind(), "").named(names::PRODUCT)
 }
 
+/// The namespace that the registration's Service is in. It is the default one for a caller who may not read that.
+pub async fn home(api: &Api) -> Result<String, Error> {
+    let registration =
+        Registration::get(api).await.or_else(|error| if error.is(403) { Ok(None) } else { Err(error) })?;
+    Ok(registration.as_ref().and_then(Registration::service_namespace).unwrap_or(names::PRODUCT).into())
+}
+
 /// Our webhook, with the metadata of the configuration that holds it.
 pub struct Registration {
     pub metadata: ObjectMeta,
@@ -65,7 +72,8 @@ impl Registration {
         let config = &self.webhook.client_config;
         let address = config.url.as_deref().or_else(|| config.service.as_ref()?.path.as_deref()).unwrap_or_default();
         let is_route = |at: &usize| {
-            let (before, after) = (&address[..*at], &address[at + OPEN_PATH.len()..]);
+            let before = &address[..*at];
+            let after = &address[at + OPEN_PATH.len()..];
             !before.ends_with('/') && (after.is_empty() || after.starts_with('/'))
         };
         match address.rmatch_indices(OPEN_PATH).map(|(at, _)| at).find(is_route) {

@@ -77,7 +77,7 @@ mod tests {
 
     #[test]
     fn version_1_is_read_and_written_as_it_was_stored() {
-        let documents = files::parse("fixture", include_str!("../../tests/fixtures/v2/restored.yaml").into()).unwrap();
+        let documents = files::parse("fixture", include_str!("../../tests/fixtures/v2/restored.yaml")).unwrap();
         let config_map: ConfigMap = documents[2].decode().unwrap();
         let stored = Stored::from_config_map(config_map.clone()).unwrap();
         assert_eq!((stored.seen.policies.len(), stored.seen.opt_ins.len()), (2, 1));

@@ -1,5 +1,5 @@
 //! Who wrote which part of a Secret or ConfigMap, by its `managedFields`. A writer chooses its own name
-//! there, so this never says where an object came from. It only gives reasons to leave one alone.
+//! there, so this never says where an object came from. It only gives reasons for doubt.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -22,6 +22,8 @@ pub struct Authorship {
     pub managers: BTreeMap<String, String>,
     pub keys: BTreeSet<String>,
     owned_keys: BTreeSet<String>,
+    /// The field managers that own a key.
+    key_managers: BTreeSet<String>,
 }
 
 impl Authorship {
@@ -33,6 +35,7 @@ impl Authorship {
             managers: BTreeMap::new(),
             keys: CONTENT.iter().flat_map(|field| keys_of(&body[field])).map(Into::into).collect(),
             owned_keys: BTreeSet::new(),
+            key_managers: BTreeSet::new(),
         };
         items(&metadata["managedFields"]).for_each(|entry| authorship.add(entry));
         authorship
@@ -44,8 +47,16 @@ impl Authorship {
         if !content.is_empty() {
             self.age.content_written = self.age.content_written.max(time(&entry["time"]));
         }
-        self.owned_keys.extend(content.into_iter().flat_map(owned_fields).map(Into::into));
-        self.managers.entry(text(&entry["manager"]).into()).or_insert_with(|| first_field(fields));
+        let manager = text(&entry["manager"]);
+        for key in content.into_iter().flat_map(owned_fields) {
+            self.owned_keys.insert(key.into());
+            self.key_managers.insert(manager.into());
+        }
+        self.managers.entry(manager.into()).or_insert_with(|| first_field(fields));
+    }
+
+    pub fn has_key_of(&self, managers: &[String]) -> bool {
+        managers.iter().any(|manager| self.key_managers.contains(manager))
     }
 
     /// A key that no manager owns, as one that a mutating webhook has added.

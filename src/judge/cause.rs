@@ -1,40 +1,24 @@
-//! Why a copy is in a state: a code for programs, and a sentence for people.
+//! Why a copy is not healthy: a code for programs, and a sentence for people.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use smol_str::SmolStr;
 
-use super::State;
+use super::{State, Unseen};
 use crate::{
-    decision::view::{Gap, MAX_OWNER_DEPTH, Read},
-    index::Scope,
-    object::names,
-    policy::{
-        Aversion,
-        profile::{Locator, Method},
-    },
+    decision::view::Gap,
     record::Source,
+    words::{listed, quoted},
 };
-
-/// How many of a list a sentence names.
-const NAMED: usize = 3;
-const QUOTED_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Cause {
     InOtherCluster,
-    /// With the cluster's id, and what went wrong there.
-    ClusterUnread(SmolStr, String),
+    Unseen(Box<Unseen>),
     /// The markers give this for a kcp workspace, and it cannot be the id of one.
     ClusterIdInvalid(SmolStr),
     /// With the copy's kind.
     NotPublished(SmolStr),
-    CopierLetGo,
-    NotOptedIn(SmolStr),
-    /// With the name of the copier's profile.
-    NoPolicy(String),
-    NoRecord,
-    MarksLeftOff(&'static Aversion),
     /// The copy's and the source's resourceVersion.
     SourceChanged {
         stated: SmolStr,
@@ -43,7 +27,7 @@ pub enum Cause {
     ContentEdited,
     ContentDiffers,
     /// With the source, if one was ever known.
-    SourceGone(Option<Source>),
+    SourceGone(Option<Box<Source>>),
     /// With the tool's flag that would make it copy all the same.
     NotPermitted {
         sources: Vec<Source>,
@@ -51,9 +35,9 @@ pub enum Cause {
     },
     SourceRecreated,
     /// These three have the sources that target the name.
-    NoCopy(Vec<Source>),
-    NameTaken(Vec<Source>),
-    SeveralTargeting(Vec<Source>),
+    NoCopy(Arc<[Source]>),
+    NameTaken(Arc<[Source]>),
+    SeveralTargeting(Arc<[Source]>),
     Gap(Gap),
     ContentUnread,
     RecordSealed,
@@ -67,14 +51,17 @@ pub enum Cause {
     /// With the cluster that the markers name.
     MayBeRemote(Option<SmolStr>),
     SeveralSources(Vec<Source>),
-    Unconfirmed(Source),
-    OtherUid(Source),
-    OtherHistory(Source),
-    NoLongerOffered(Source),
+    Unconfirmed(Box<Source>),
+    OtherUid(Box<Source>),
+    OtherHistory(Box<Source>),
+    NoLongerOffered(Box<Source>),
     /// With the tool's flag that turns its check off.
     CopiedWithoutPermission(String),
-    MarkersChanged(Source),
+    MarkersChanged(Box<Source>),
     MarkersCopied(CopiedMarkers),
+    MarkersRemoved,
+    /// They would be the same on an object that someone had saved from the copy.
+    MarkersUnconfirmed,
     /// With the names of their profiles.
     SeveralCopiers(Vec<String>),
 }
@@ -98,14 +85,9 @@ impl Cause {
     fn classify(&self) -> (State, &'static str) {
         match self {
             Self::InOtherCluster => (State::Remote, "SourceInOtherCluster"),
-            Self::ClusterUnread(..) => (State::Unreadable, "ClusterNotRead"),
+            Self::Unseen(unseen) => (State::Unreadable, unseen.code()),
             Self::ClusterIdInvalid(_) => (State::Unresolved, "ClusterIdInvalid"),
             Self::NotPublished(_) => (State::Unresolved, "KindNotPublished"),
-            Self::CopierLetGo => (State::Detached, "CopierLetGo"),
-            Self::NotOptedIn(_) => (State::Unmarked, "NotOptedIn"),
-            Self::NoPolicy(_) => (State::Unmarked, "NoPolicy"),
-            Self::MarksLeftOff(_) => (State::Unmarked, "WouldHarm"),
-            Self::NoRecord => (State::Unmarked, "NoRecord"),
             Self::SourceChanged { .. } => (State::Stale, "SourceChanged"),
             Self::ContentEdited => (State::Edited, "ContentEdited"),
             Self::ContentDiffers => (State::Diverged, "ContentDiffers"),
@@ -136,6 +118,8 @@ impl Cause {
             Self::CopiedWithoutPermission(_) => (State::Unresolved, "CopiedWithoutPermission"),
             Self::MarkersChanged(_) => (State::Unresolved, "MarkersChanged"),
             Self::MarkersCopied(_) => (State::Unresolved, "MarkersCopied"),
+            Self::MarkersRemoved => (State::Unresolved, "MarkersRemoved"),
+            Self::MarkersUnconfirmed => (State::Unresolved, "MarkersUnconfirmed"),
             Self::SeveralCopiers(_) => (State::Unresolved, "SeveralCopiers"),
         }
     }
@@ -145,21 +129,11 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InOtherCluster => write!(f, "the source is in another cluster, and was not checked"),
-            Self::ClusterUnread(cluster, why) => write!(f, "in cluster {}: {why}", quoted(cluster)),
+            Self::Unseen(unseen) => unseen.fmt(f),
             Self::ClusterIdInvalid(id) => {
                 write!(f, "{} is not the id of a kcp workspace, and was not looked up", quoted(id))
             }
             Self::NotPublished(kind) => write!(f, "no PublishedResource says which kind a {kind} has in kcp"),
-            Self::CopierLetGo => write!(f, "the copier has taken its data out; what is left is someone else's"),
-            Self::NotOptedIn(namespace) => write!(
-                f,
-                "namespace {namespace} has not opted in with the label {}={}",
-                names::OPT_IN_LABEL,
-                names::OPT_IN_VALUE
-            ),
-            Self::NoPolicy(profile) => write!(f, "no policy for this kind has the profile {profile}"),
-            Self::MarksLeftOff(aversion) => write!(f, "our marks are left off: {}", aversion.because),
-            Self::NoRecord => write!(f, "it has no record; `kubectl provenance explain` says why"),
             Self::SourceChanged { stated, current } => {
                 write!(f, "it was copied from resourceVersion {}, and the source is at {current}", quoted(stated))
             }
@@ -181,7 +155,7 @@ impl fmt::Display for Cause {
             Self::SeveralTargeting(sources) => write!(f, "several sources target this name: {}", listed(sources)),
             Self::Gap(gap) => gap.fmt(f),
             Self::ContentUnread => {
-                write!(f, "only its content could show whether it is up to date, and that or the source's was not read")
+                write!(f, "its content or the source's was not read, and nothing else shows that it is up to date")
             }
             Self::RecordSealed => write!(f, "its record cannot be opened here"),
             Self::ProfileUnknown { are_policies_known: false } => {
@@ -228,76 +202,13 @@ impl fmt::Display for Cause {
             Self::MarkersCopied(CopiedMarkers::NameIsNot(name)) => {
                 write!(f, "its markers are those of a copy named {name}, so it was saved from that and no tool made it")
             }
+            Self::MarkersRemoved => write!(f, "it has a record, but no longer the markers by which it is compared"),
+            Self::MarkersUnconfirmed => {
+                write!(f, "no source wants it, but it has no record, and a saved copy would have the same markers")
+            }
             Self::SeveralCopiers(profiles) => {
                 write!(f, "it has the markers of {}, and any of them may have come with the source", listed(profiles))
             }
         }
-    }
-}
-
-impl fmt::Display for Gap {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unread(Read { resource, scope }) => match scope {
-                Scope::All => write!(f, "{resource} could not be read in all namespaces"),
-                Scope::Namespace(namespace) => write!(f, "{resource} in namespace {namespace} could not be read"),
-                Scope::Name(name) => write!(f, "{resource} named {name} could not be read in all namespaces"),
-                Scope::Object { namespace, name } if namespace.is_empty() => {
-                    write!(f, "{resource}/{name} could not be read")
-                }
-                Scope::Object { namespace, name } => write!(f, "{resource} {namespace}/{name} could not be read"),
-            },
-            Self::WatchBehind(resource) => {
-                write!(f, "the watch on {resource} has not reached the version that was copied")
-            }
-            Self::MissingField { object, field } => write!(f, "{object} was given without its {field}"),
-            Self::MalformedMarker(key) => {
-                write!(f, "the marker {key} is empty, or not in the form that the profile expects")
-            }
-            Self::RuleNotUnderstood { object, rule } => {
-                write!(f, "we cannot evaluate the rule {} on {object}", quoted(rule))
-            }
-            Self::TooManyRules => {
-                write!(f, "the objects of this name have more patterns than are evaluated for one copy")
-            }
-            Self::OwnerChainTooLong => {
-                write!(f, "its chain of owners is longer than the {} that are followed", MAX_OWNER_DEPTH)
-            }
-        }
-    }
-}
-
-/// Completes "the source is".
-pub(super) fn way_to_source(locator: &Locator) -> String {
-    let mut keys: Vec<_> = locator.pointers().map(|marker| marker.key.as_str()).collect();
-    keys.dedup();
-    let keys = keys.join(", ");
-    match &locator.method {
-        Method::Reference(_) => format!("the object that is given by {keys}"),
-        Method::SameName { .. } => format!("the object of the same name that had the resourceVersion in {keys}"),
-        Method::Owner(owner) => format!("the owner among the {} that its owner references lead to", owner.resource),
-        Method::Import { request, namespace_path } => {
-            format!(
-                "the object of the same name in the namespace at {} of its owner among the {request}",
-                namespace_path.as_str()
-            )
-        }
-        Method::Remote(_) => format!("the object in another cluster that is given by {keys}"),
-        Method::VersionedName(_) => "a manifest, and no object in the cluster".into(),
-        Method::Agent => "not disclosed by the copier".into(),
-    }
-}
-
-/// A tenant's text, which may be very long.
-pub(super) fn quoted(text: &str) -> String {
-    let start: String = text.chars().take(QUOTED_CHARS).collect();
-    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
-}
-
-fn listed(items: &[impl fmt::Display]) -> String {
-    let names: Vec<_> = items.iter().take(NAMED).map(ToString::to_string).collect();
-    match items.len().saturating_sub(NAMED) {
-        0 => names.join(", "),
-        more => format!("{} and {more} more", names.join(", ")),
     }
 }

@@ -1,23 +1,42 @@
-//! A copy against the source that has been named for it.
+//! A copy against its source. However that was found, and whichever cluster it is in, it is judged here.
+
+use smol_str::SmolStr;
 
 use super::{
-    Cause, Finding, Inquiry,
-    content::{self, Agreement, Side},
+    Cause, Ground,
+    bodies::{Body, BodyView},
+    content::{self, Agreement},
+    inquiry::Inquiry,
+    verdict::Verdict,
 };
 use crate::{
     decision::{
-        locate::Located,
-        permission::tool_would_copy,
-        view::{Answer, Gap, Lookup, Stored},
+        permission::{is_checked, tool_would_copy_from},
+        view::{Answer, Gap, Lookup, Stored, View},
     },
     index::Identifier,
-    object::Object,
-    policy::{
-        Policy,
-        profile::{Locator, Profile},
-    },
+    policy::profile::{Locator, Method, Profile},
     record::{Evidence, Source},
 };
+
+/// Whether a copy is meant to have its source's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mirroring {
+    Rewritten,
+    Exact,
+}
+
+pub struct Comparison<'c, 'a, 's> {
+    pub inquiry: &'c Inquiry<'a>,
+    pub profile: &'c Profile,
+    /// The one that the copy's markers fit, if any does.
+    pub locator: Option<&'c Locator>,
+    pub mirroring: Mirroring,
+    pub source: &'c Source,
+    pub evidence: Option<Evidence>,
+    /// The objects of the source's cluster, and their bodies.
+    pub there: (&'c View<'s>, &'c BodyView<'s>),
+}
 
 /// The resourceVersion that the copier stated, against the source's.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,99 +59,140 @@ impl Version {
     }
 }
 
-impl Inquiry<'_> {
-    /// Adds what stands against the copy, given `finding.source`.
-    pub(super) fn compare(&self, policy: &Policy, located: Option<&Located<'_>>, finding: &mut Finding) {
-        let (cx, Some(source)) = (&self.cx, finding.source.clone()) else { return };
-        let found = match cx.view.get(&source.resource, &source.namespace, &source.name) {
-            Lookup::Found(found) => found,
-            Lookup::Absent => return finding.causes.push(Cause::SourceGone(Some(source))),
-            Lookup::Unknown(gap) => return finding.cannot_tell(gap),
-        };
-        let is_recreated = found.object.uid != source.uid && !source.uid.is_empty();
-        if is_recreated && found.object.uid.is_empty() {
-            return finding.cannot_tell(Gap::missing_field(found.kind, found.object, Identifier::Uid.field()));
+impl<'c, 'a> Comparison<'c, 'a, 'a> {
+    /// With a source in the copy's own cluster.
+    pub fn local(
+        inquiry: &'c Inquiry<'a>,
+        profile: &'c Profile,
+        locator: Option<&'c Locator>,
+        source: &'c Source,
+    ) -> Self {
+        let mirroring =
+            if profile.mirrors_content_to(inquiry.cx.object) { Mirroring::Exact } else { Mirroring::Rewritten };
+        Self {
+            inquiry,
+            profile,
+            locator,
+            mirroring,
+            source,
+            evidence: None,
+            there: (&inquiry.cx.view, &inquiry.bodies),
         }
-        finding.causes.extend(is_recreated.then_some(Cause::SourceRecreated));
-
-        let now = Source::of(found.kind, found.object);
-        match tool_would_copy(cx, &policy.profile, &now) {
-            Answer::Yes => {}
-            Answer::Unknown(gap) => finding.cannot_tell(gap),
-            Answer::No => match self.refusal(located, vec![now]) {
-                // The agent itself copied this very version, so it does run with that flag.
-                Cause::CopiedWithoutPermission(_)
-                    if finding.evidence == Some(Evidence::Witnessed)
-                        && source.version == found.object.resource_version => {}
-                cause => finding.causes.push(cause),
-            },
-        }
-        if !is_recreated {
-            finding.causes.extend(self.difference(&policy.profile, found));
-        }
-    }
-
-    /// The cause for sources whose rules exclude the copy. If the copy may be of a source's present
-    /// version, that rule did not stop the tool, and a flag of the tool can explain it.
-    pub(super) fn refusal(&self, located: Option<&Located<'_>>, sources: Vec<Source>) -> Cause {
-        let locator = located.map(|located| located.locator);
-        let unless_flag = locator.and_then(|locator| locator.unchecked_with.clone());
-        let stated = locator.and_then(Locator::version).and_then(|marker| marker.read(self.cx.object));
-        let may_be_at_stated_version = |source: &Source| {
-            let found = self.cx.view.get(&source.resource, &source.namespace, &source.name).found();
-            found
-                .zip(stated.as_ref())
-                .is_some_and(|(found, stated)| Version::of(stated, &found.object.resource_version) != Version::MovedOn)
-        };
-        match unless_flag {
-            Some(flag) if sources.iter().any(may_be_at_stated_version) => Cause::CopiedWithoutPermission(flag),
-            unless_flag => Cause::NotPermitted { sources, unless_flag },
-        }
-    }
-
-    fn difference(&self, profile: &Profile, source: Stored<'_>) -> Option<Cause> {
-        let copy = self.cx.object;
-        difference(profile, copy, source, profile.mirrors_content_to(copy), || self.agreement(profile, source))
-    }
-
-    fn agreement(&self, profile: &Profile, source: Stored<'_>) -> Agreement {
-        let copy = Stored { kind: self.cx.kind, object: self.cx.object };
-        if self.cx.is_explained() {
-            self.content_reads.borrow_mut().extend([copy.address(), source.address()]);
-        }
-        let side = |stored| Side { stored, contents: self.judge.contents };
-        content::compare(profile, side(copy), side(source))
     }
 }
 
-/// `None` if the version or the content agrees, or the copy mirrors neither.
-pub(super) fn difference(
-    profile: &Profile,
-    copy: &Object,
-    source: Stored<'_>,
-    mirrors_content: bool,
-    agreement: impl FnOnce() -> Agreement,
-) -> Option<Cause> {
-    let current = &source.object.resource_version;
-    let stating = profile.locators_for(copy).find_map(|locator| Some((locator, locator.version()?.read(copy)?)));
-    let version = stating.as_ref().map_or(Version::NotStated, |(_, stated)| Version::of(stated, current));
-    let stale =
-        stating.as_ref().map(|(_, stated)| Cause::SourceChanged { stated: stated.clone(), current: current.clone() });
-    let may_lag = stating.is_some_and(|(locator, _)| locator.version_lags);
-
-    match version {
-        Version::MovedOn if !may_lag || !mirrors_content => return stale,
-        Version::Incomparable if !mirrors_content => {
-            return Some(Cause::Unconfirmed(Source::of(source.kind, source.object)));
+impl Comparison<'_, '_, '_> {
+    pub fn verdict(&self) -> Verdict {
+        let Source { resource, namespace, name, uid, .. } = self.source;
+        let found = match self.there.0.get(resource, namespace, name) {
+            Lookup::Found(found) => found,
+            Lookup::Absent => return Cause::SourceGone(Some(self.source.clone().into())).into(),
+            Lookup::Unknown(gap) => return Cause::Gap(gap).into(),
+        };
+        let is_recreated = !uid.is_empty() && found.object.uid != *uid;
+        match (is_recreated, self.permission(found)) {
+            (true, _) if found.object.uid.is_empty() => {
+                Cause::Gap(Gap::missing_field(found.kind, found.object, Identifier::Uid.field())).into()
+            }
+            (true, Some(permission)) => Verdict::from(Cause::SourceRecreated).and(permission),
+            (true, None) => Cause::SourceRecreated.into(),
+            (false, Some(permission)) => permission.and(self.agreement(found)),
+            (false, None) => self.agreement(found),
         }
-        _ if !mirrors_content => return None,
-        _ => {}
     }
-    match (version, agreement()) {
-        (_, Agreement::Same) | (Version::Same, Agreement::Unknown) => None,
-        (Version::Same, Agreement::Differs | Agreement::OneSided) => Some(Cause::ContentEdited),
-        (Version::MovedOn, Agreement::Differs) => stale,
-        (Version::NotStated | Version::Incomparable, Agreement::Differs) => Some(Cause::ContentDiffers),
-        (_, Agreement::OneSided | Agreement::Unknown) => Some(Cause::ContentUnread),
+
+    /// `None` if the source has no say in it.
+    fn permission(&self, found: Stored<'_>) -> Option<Verdict> {
+        let cx = &self.inquiry.cx;
+        let now = Source { cluster: self.source.cluster.clone(), ..Source::of(found.kind, found.object) };
+        if let Some(marker) = self.profile.permits_other_clusters.as_ref().filter(|_| !now.cluster.is_empty()) {
+            // It names clusters as the copier's own kubeconfig does, so we can tell only that it names none.
+            let names_any = marker.read(found.object).is_some_and(|clusters| !clusters.trim().is_empty());
+            return (!names_any).then(|| Cause::NotPermitted { sources: vec![now], unless_flag: None }.into());
+        }
+        match tool_would_copy_from(cx, self.there.0, self.profile, &now) {
+            Answer::Yes => self.locator.filter(|it| is_checked(cx, it)).map(|_| Ground::SourcePermits.into()),
+            Answer::Unknown(gap) => Some(Cause::Gap(gap).into()),
+            Answer::No => match refusal(self.inquiry, self.there.0, self.locator, vec![now]) {
+                // The agent itself copied this very version, so it does run with that flag.
+                Cause::CopiedWithoutPermission(_)
+                    if self.evidence == Some(Evidence::Witnessed)
+                        && self.source.version == found.object.resource_version =>
+                {
+                    None
+                }
+                cause => Some(cause.into()),
+            },
+        }
+    }
+
+    fn agreement(&self, source: Stored<'_>) -> Verdict {
+        let current = &source.object.resource_version;
+        let stated = self.stated_version();
+        let version = stated.as_ref().map_or(Version::NotStated, |(_, stated)| Version::of(stated, current));
+        let may_lag = stated.as_ref().is_some_and(|(locator, _)| locator.version_lags);
+        let stale = || {
+            let stated = stated.as_ref().map(|(_, stated)| stated.clone()).unwrap_or_default();
+            Cause::SourceChanged { stated, current: current.clone() }.into()
+        };
+        if self.mirroring == Mirroring::Rewritten {
+            return match version {
+                Version::Same => Ground::VersionAgrees.into(),
+                Version::MovedOn => stale(),
+                Version::Incomparable => Cause::Unconfirmed(Source::of(source.kind, source.object).into()).into(),
+                Version::NotStated => self.existence().into(),
+            };
+        }
+        if version == Version::MovedOn && !may_lag {
+            return stale();
+        }
+        match (version, self.content(source)) {
+            (Version::Same, Agreement::Same) => Verdict::from(Ground::VersionAgrees).and(Ground::ContentAgrees),
+            (_, Agreement::Same) => Ground::ContentAgrees.into(),
+            (Version::Same, Agreement::NotComparable) => Ground::VersionAgrees.into(),
+            (Version::Same, Agreement::Differs | Agreement::OneSided) => Cause::ContentEdited.into(),
+            (Version::MovedOn, Agreement::Differs) => stale(),
+            (Version::NotStated | Version::Incomparable, Agreement::Differs) => Cause::ContentDiffers.into(),
+            (_, Agreement::OneSided | Agreement::NotComparable | Agreement::Unread) => Cause::ContentUnread.into(),
+        }
+    }
+
+    fn stated_version(&self) -> Option<(&Locator, SmolStr)> {
+        let copy = self.inquiry.cx.object;
+        self.profile.locators_for(copy).find_map(|locator| Some((locator, locator.version()?.read(copy)?)))
+    }
+
+    /// All that can be said where neither a version nor content is copied.
+    fn existence(&self) -> Ground {
+        match self.locator.map(|locator| &locator.method) {
+            Some(Method::Owner(_)) => Ground::OwnerExists,
+            _ => Ground::SourceExists,
+        }
+    }
+
+    fn content(&self, source: Stored<'_>) -> Agreement {
+        let copy = self.inquiry.copy();
+        match (self.inquiry.bodies.content(copy), self.there.1.content(source)) {
+            (Body::Read(ours), Body::Read(theirs)) => content::compare(self.profile, copy.object, ours, theirs),
+            (Body::NotSought, _) | (_, Body::NotSought) => Agreement::NotComparable,
+            (Body::Unread, _) | (_, Body::Unread) => Agreement::Unread,
+        }
+    }
+}
+
+/// The cause for sources whose rules exclude the copy. If the copy may be of a source's present version,
+/// that rule did not stop the tool, and a flag of the tool can explain it.
+pub fn refusal(inquiry: &Inquiry<'_>, there: &View<'_>, locator: Option<&Locator>, sources: Vec<Source>) -> Cause {
+    let unless_flag = locator.and_then(|locator| locator.unchecked_with.clone());
+    let stated = locator.and_then(Locator::version).and_then(|marker| marker.read(inquiry.cx.object));
+    let may_be_at_stated_version = |source: &Source| {
+        let found = there.get(&source.resource, &source.namespace, &source.name).found();
+        found
+            .zip(stated.as_ref())
+            .is_some_and(|(found, stated)| Version::of(stated, &found.object.resource_version) != Version::MovedOn)
+    };
+    match unless_flag {
+        Some(flag) if sources.iter().any(may_be_at_stated_version) => Cause::CopiedWithoutPermission(flag),
+        unless_flag => Cause::NotPermitted { sources, unless_flag },
     }
 }

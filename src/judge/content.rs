@@ -1,33 +1,43 @@
 //! Comparing a copy's content with its source's. Only digests are kept, and none is printed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, value::RawValue};
 use smol_str::SmolStr;
 
 use crate::{
-    decision::view::Stored,
-    object::{Address, fields},
+    object::{Kind, Object, fields},
     policy::profile::Profile,
     record::Digest,
 };
 
 /// A larger list or map is compared as it is written, since a tree of it can take 200 times the room.
 const MAX_NORMALIZED_BYTES: usize = 64 << 10;
-
+const NO_CONTENT: [&str; 3] = ["apiVersion", "kind", "metadata"];
 const PULL_SECRETS: &str = "imagePullSecrets";
+/// What people, kubectl and Argo CD put in the place of a value. Each happens to be valid base64.
+const PLACEHOLDERS: [&str; 3] = ["REDACTED", "DATA+OMITTED", "++++++++"];
+/// Of a value that someone has taken out of a file.
+const REDACTED: Digest = Digest([0; 8]);
 
 /// A top-level field and, within a map, a key.
 type Part = (SmolStr, Option<SmolStr>);
 
 pub struct Content {
-    resource_version: SmolStr,
+    pub(super) resource_version: SmolStr,
     /// Sorted.
     parts: Box<[(Part, Digest)]>,
     /// It comes from a file, where having no content may mean that someone took it out.
     may_be_stripped: bool,
     /// Its `data` holds a reference in place of a value, as a ClusterSecret's `valueFrom` does.
     is_indirect: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Text,
+    Base64,
 }
 
 fn digest(value: &RawValue) -> Digest {
@@ -38,6 +48,25 @@ fn digest(value: &RawValue) -> Digest {
     normalized.map_or_else(|| Digest::of(text), |value| Digest::of(&value.to_string()))
 }
 
+/// As the API server would have stored the value: it reads null as empty, and base64 over several lines.
+fn digest_in_file(value: &RawValue, encoding: Encoding) -> Digest {
+    let Ok(text) = serde_json::from_str::<Option<String>>(value.get()) else { return digest(value) };
+    let is_placeholder = |bytes: &[u8]| PLACEHOLDERS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(bytes));
+    let mut text = text.unwrap_or_default();
+    if encoding == Encoding::Base64 {
+        text.retain(|c| c != '\n' && c != '\r');
+        if STANDARD.decode(&text).map_or(true, |decoded| is_placeholder(&decoded)) {
+            return REDACTED;
+        }
+    }
+    if is_placeholder(text.as_bytes()) { REDACTED } else { Digest::of(&Value::from(text).to_string()) }
+}
+
+/// The number that a dump keeps in the place of a value.
+pub fn stand_in_for(value: &RawValue, encoding: Encoding) -> u64 {
+    u64::from_be_bytes(digest_in_file(value, encoding).0)
+}
+
 /// OpenShift gives each ServiceAccount one more of these, which the copier did not write.
 fn own_pull_secrets(list: &RawValue) -> Option<Digest> {
     let mut secrets: Vec<Value> = serde_json::from_str(list.get()).unwrap_or_default();
@@ -46,45 +75,38 @@ fn own_pull_secrets(list: &RawValue) -> Option<Digest> {
 }
 
 impl Content {
-    pub fn from_cluster(body: &RawValue, wanted: &BTreeSet<String>) -> Self {
-        Self::of(body, wanted, |_, value| digest(value))
+    pub fn from_cluster(object: &Object, body: &RawValue) -> Self {
+        Self::of(object, body, |_, value| digest(value))
     }
 
-    /// In a dump, a number among the data is a digest already.
-    pub fn from_file(body: &RawValue, wanted: &BTreeSet<String>) -> Self {
-        let digest_of = |field: &str, value: &RawValue| match value.get().parse() {
-            Ok(number) if ["data", "binaryData"].contains(&field) => Digest(u64::to_be_bytes(number)),
+    pub fn from_file(kind: &Kind, object: &Object, body: &RawValue) -> Self {
+        let digest_of = |field: &str, value: &RawValue| match (field, value.get().parse()) {
+            ("data" | "binaryData", Ok(stand_in)) => Digest(u64::to_be_bytes(stand_in)),
+            ("data", _) if kind.resource != "secrets" => digest_in_file(value, Encoding::Text),
+            ("data" | "binaryData", _) => digest_in_file(value, Encoding::Base64),
             _ => digest(value),
         };
-        Self { may_be_stripped: true, ..Self::of(body, wanted, digest_of) }
+        Self { may_be_stripped: true, ..Self::of(object, body, digest_of) }
     }
 
-    pub fn digest_as_number(value: &RawValue) -> u64 {
-        u64::from_be_bytes(digest(value).0)
-    }
-
-    fn of(body: &RawValue, wanted: &BTreeSet<String>, digest_of: impl Fn(&str, &RawValue) -> Digest) -> Self {
-        let (top, mut parts) = (fields(body).unwrap_or_default(), Vec::new());
-        for (field, value) in
-            top.iter().filter(|(field, value)| wanted.contains(field.as_str()) && value.get() != "null")
-        {
+    fn of(object: &Object, body: &RawValue, digest_of: impl Fn(&str, &RawValue) -> Digest) -> Self {
+        let mut parts = Vec::new();
+        let mut is_indirect = false;
+        for (field, value) in fields(body).unwrap_or_default() {
+            if NO_CONTENT.contains(&field.as_str()) || value.get() == "null" {
+                continue;
+            }
             match fields(value) {
-                None if field == PULL_SECRETS => {
-                    parts.extend(own_pull_secrets(value).map(|digest| ((field.clone(), None), digest)))
+                None if field == PULL_SECRETS => parts.extend(own_pull_secrets(value).map(|it| ((field, None), it))),
+                None => parts.push(((field, None), digest(value))),
+                Some(map) => {
+                    is_indirect |= field == "data" && map.get("valueFrom").is_some_and(|it| it.get().starts_with('{'));
+                    parts.extend(map.into_iter().map(|(key, it)| ((field.clone(), Some(key)), digest_of(&field, it))));
                 }
-                Some(map) => parts
-                    .extend(map.into_iter().map(|(key, value)| ((field.clone(), Some(key)), digest_of(field, value)))),
-                None => parts.push(((field.clone(), None), digest(value))),
             }
         }
-        let inner = |field: &str, key: &str| Some(fields(top.get(field)?)?.remove(key)?.get());
-        let resource_version = inner("metadata", "resourceVersion").and_then(|json| serde_json::from_str(json).ok());
-        Self {
-            resource_version: resource_version.unwrap_or_default(),
-            parts: parts.as_slice().into(),
-            may_be_stripped: false,
-            is_indirect: inner("data", "valueFrom").is_some_and(|json| json.starts_with('{')),
-        }
+        let resource_version = object.resource_version.clone();
+        Self { resource_version, parts: parts.as_slice().into(), may_be_stripped: false, is_indirect }
     }
 
     fn get(&self, part: &Part) -> Option<&Digest> {
@@ -94,51 +116,43 @@ impl Content {
     fn mirrored<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a (Part, Digest)> {
         self.parts.iter().filter(|((field, _), _)| profile.content.iter().any(|mirrored| mirrored == field))
     }
+
+    fn is_stripped(&self, profile: &Profile) -> bool {
+        self.may_be_stripped && self.mirrored(profile).next().is_none()
+    }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Agreement {
+/// The later of two outweighs the earlier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Agreement {
     Same,
-    Differs,
+    /// Neither side gives its values: a dump leaves them out, or the source only refers to its own.
+    NotComparable,
+    /// A value is lacking on one side, or a body on either.
+    Unread,
     /// A file gives content for one of the two only.
     OneSided,
-    Unknown,
+    Differs,
 }
 
-/// The content that has been read. The server reads none.
-pub type Contents = HashMap<Address, Content>;
-
-/// An object, with the content that has been read in its cluster.
-#[derive(Clone, Copy)]
-pub(super) struct Side<'a> {
-    pub stored: Stored<'a>,
-    pub contents: &'a Contents,
-}
-
-impl<'a> Side<'a> {
-    /// Content that is newer than the metadata that we hold belongs to another moment.
-    fn content(self) -> Option<&'a Content> {
-        let Self { stored, contents } = self;
-        contents.get(&stored.address()).filter(|content| content.resource_version == stored.object.resource_version)
-    }
-}
-
-pub(super) fn compare(profile: &Profile, copy: Side<'_>, source: Side<'_>) -> Agreement {
-    let written = profile.written_keys.as_ref().and_then(|marker| marker.read(copy.stored.object)).unwrap_or_default();
+pub fn compare(profile: &Profile, copy: &Object, ours: &Content, theirs: &Content) -> Agreement {
+    let written = profile.written_keys.as_ref().and_then(|marker| marker.read(copy)).unwrap_or_default();
     let written: BTreeSet<_> = written.split(',').collect();
-    let (Some(copy), Some(source)) = (copy.content(), source.content()) else { return Agreement::Unknown };
-    if source.is_indirect {
-        return Agreement::Unknown;
-    }
-    let is_stripped = |content: &Content| content.may_be_stripped && content.mirrored(profile).next().is_none();
     let may_be_extra =
         |(_, key): &Part| profile.keeps_extra_content && key.as_deref().is_some_and(|key| !written.contains(key));
-    let is_same = source.mirrored(profile).all(|(part, digest)| copy.get(part) == Some(digest))
-        && copy.mirrored(profile).all(|(part, _)| source.get(part).is_some() || may_be_extra(part));
-    match (is_stripped(copy), is_stripped(source)) {
-        (false, false) if is_same => Agreement::Same,
-        (false, false) => Agreement::Differs,
-        _ if is_same => Agreement::Unknown,
+    let has_more = ours.mirrored(profile).any(|(part, _)| theirs.get(part).is_none() && !may_be_extra(part));
+    let by_part = theirs.mirrored(profile).map(|(part, digest)| match (ours.get(part).copied(), *digest) {
+        (Some(REDACTED), REDACTED) => Agreement::NotComparable,
+        (Some(REDACTED), _) | (Some(_), REDACTED) => Agreement::Unread,
+        (ours, theirs) if ours == Some(theirs) => Agreement::Same,
+        _ => Agreement::Differs,
+    });
+    let agreement = by_part.chain(has_more.then_some(Agreement::Differs)).max().unwrap_or(Agreement::Same);
+    match (ours.is_stripped(profile), theirs.is_stripped(profile)) {
+        _ if theirs.is_indirect => Agreement::NotComparable,
+        (false, false) => agreement,
+        (true, true) => Agreement::NotComparable,
+        _ if agreement == Agreement::Same => Agreement::Unread,
         _ => Agreement::OneSided,
     }
 }

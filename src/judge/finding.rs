@@ -2,16 +2,17 @@
 
 use smol_str::SmolStr;
 
-use super::{Lead, State, cause::Cause};
+use super::{
+    Cause, State, Unmarked,
+    verdict::{States, Verdict},
+};
 use crate::{
-    decision::{
-        locate::{Fit, SourceMatch},
-        view::Gap,
-    },
+    decision::locate::{Fit, SourceMatch},
+    policy::Policy,
     record::{Evidence, Source},
 };
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct Finding {
     pub agent: Option<SmolStr>,
     pub evidence: Option<Evidence>,
@@ -19,70 +20,92 @@ pub struct Finding {
     /// Where there is no `source`: objects that may be it.
     pub possible_sources: Vec<Source>,
     /// Where to look, if the source is or may be in another cluster.
-    pub lead: Option<Lead>,
+    pub remote: Option<Box<RemoteSource>>,
     /// What the profile goes by, in words.
     pub way_to_source: Option<String>,
-    /// Why the copy is not simply current. Each cause stands for one state.
-    pub causes: Vec<Cause>,
+    /// Why it has no record. Empty if it has one.
+    pub unmarked: Vec<Unmarked>,
+    pub verdict: Verdict,
+}
+
+/// Where the record or the markers place a source that is not in the copy's cluster.
+#[derive(Clone, Debug)]
+pub struct RemoteSource {
+    /// Without its kind. `cluster` is empty if the copier gives no id.
+    pub stated: Source,
+    policy: SmolStr,
+    profile: String,
+}
+
+impl RemoteSource {
+    pub(super) fn new(policy: &Policy, stated: Source) -> Box<Self> {
+        Self { stated, policy: policy.name.clone(), profile: policy.profile.name.clone() }.into()
+    }
+
+    /// `policies` are those of the copy's cluster.
+    pub fn policy<'a>(&self, mut policies: impl Iterator<Item = &'a Policy>) -> Option<&'a Policy> {
+        policies.find(|policy| policy.name == self.policy && policy.profile.name == self.profile)
+    }
 }
 
 impl Finding {
-    /// A copy against which nothing was found is current. `unmarked` comes first.
-    pub fn states(&self) -> Vec<State> {
-        let mut states = Vec::new();
-        for state in self.causes.iter().map(Cause::state) {
-            if !states.contains(&state) {
-                states.insert(if state == State::Unmarked { 0 } else { states.len() }, state);
-            }
+    pub fn new(verdict: impl Into<Verdict>) -> Self {
+        Self {
+            agent: None,
+            evidence: None,
+            source: None,
+            possible_sources: Vec::new(),
+            remote: None,
+            way_to_source: None,
+            unmarked: Vec::new(),
+            verdict: verdict.into(),
         }
-        if states.is_empty() { vec![State::Current] } else { states }
+    }
+
+    /// `unmarked` comes first, and takes the place of `current`.
+    pub fn states(&self) -> States {
+        let mut states = self.verdict.states();
+        if !self.unmarked.is_empty() {
+            states.retain(|state| *state != State::Current);
+            states.insert(0, State::Unmarked);
+        }
+        states
+    }
+
+    /// Whether being in this state is something to mend.
+    pub fn is_troubled_by(&self, state: State) -> bool {
+        match state {
+            State::Unmarked => self.unmarked.iter().any(Unmarked::needs_attention),
+            _ => !state.is_healthy(),
+        }
     }
 
     /// The sources that are in conflict over this name.
     pub fn rivals(&self) -> &[Source] {
-        let rivals = self.causes.iter().find_map(|cause| match cause {
-            Cause::SeveralTargeting(sources) => Some(sources.as_slice()),
+        let rivals = self.verdict.causes().iter().find_map(|cause| match cause {
+            Cause::SeveralTargeting(sources) => Some(&sources[..]),
             _ => None,
         });
         rivals.unwrap_or_default()
     }
 
-    pub(super) fn is(&self, state: State) -> bool {
-        self.causes.iter().any(|cause| cause.state() == state)
-    }
-
-    /// Whether it says that no source wants this copy.
-    pub(super) fn is_left_behind(&self) -> bool {
-        self.is(State::Orphaned) || self.is(State::Untargeted)
-    }
-
-    /// Whether the source is known to be there, and to permit the copy.
-    pub(super) fn is_wanted_by_its_source(&self) -> bool {
-        !self.is_left_behind()
-            && !self.causes.iter().any(|cause| matches!(cause, Cause::Gap(_)) || cause.state() == State::Unresolved)
-    }
-
-    pub(super) fn cannot_tell(&mut self, gap: Gap) {
-        self.causes.push(Cause::Gap(gap));
-    }
-
-    /// The named source, if any, becomes one of the possible ones.
-    pub(super) fn withdraw_source(&mut self) {
-        (self.evidence, self.lead) = (None, None);
+    /// Says this instead. The named source, if any, becomes one of the possible ones.
+    pub(super) fn withdraw_for(&mut self, verdict: impl Into<Verdict>) {
+        self.evidence = None;
+        self.remote = None;
         self.possible_sources.extend(self.source.take());
+        self.verdict = verdict.into();
     }
 
-    pub(super) fn add_possible_sources(&mut self, found: &SourceMatch) {
-        let candidates = match found {
-            SourceMatch::Unmatched(search) => search.candidates.as_slice(),
-            _ => &[],
-        };
-        let candidates = candidates.iter().filter(|candidate| candidate.fit != Fit::OtherHistory);
-        let known = self.possible_sources.len();
-        for source in found.local_source().into_iter().chain(candidates.map(|candidate| &candidate.source)) {
-            if self.possible_sources[..known].iter().all(|other| other.address() != source.address()) {
-                self.possible_sources.push(source.clone());
-            }
-        }
+    /// Those that can have had the version that was copied.
+    pub(super) fn add_candidates(&mut self, found: &SourceMatch) {
+        let fitting = found.candidates().iter().filter(|candidate| candidate.fit != Fit::OtherHistory);
+        self.add_possible_sources(found.local_source().into_iter().chain(fitting.map(|candidate| &candidate.source)));
+    }
+
+    /// `sources` differ from each other.
+    pub(super) fn add_possible_sources<'a>(&mut self, sources: impl Iterator<Item = &'a Source>) {
+        let known: std::collections::HashSet<_> = self.possible_sources.iter().map(Source::address).collect();
+        self.possible_sources.extend(sources.filter(|source| !known.contains(&source.address())).cloned());
     }
 }

@@ -1,9 +1,12 @@
 //! A copy whose record the reader can open.
 
-use super::{Cause, Finding, Inquiry, Lead, State};
+use super::{
+    Cause, Finding, Ground, State, comparison::Comparison, finding::RemoteSource, inquiry::Inquiry, markers,
+    verdict::Verdict,
+};
 use crate::{
     decision::{
-        inheritance::claims,
+        Context,
         locate::{Fit, Located, SourceMatch, locate_source, marker_digest},
         newer_origin,
         permission::source_permits,
@@ -13,136 +16,123 @@ use crate::{
     record::{Entry, Evidence, Source},
 };
 
-impl<'a> Inquiry<'a> {
-    pub(super) fn recorded(&self, entry: &Entry) -> Finding {
-        let agent = Some(entry.agent.clone());
-        let mut finding =
-            Finding { agent, evidence: entry.evidence, source: entry.source.clone(), ..Finding::default() };
-        match (&entry.source, self.policy_of(entry)) {
-            (Some(source), _) if !source.cluster.is_empty() => {
-                finding.lead = self.policy_of_remote(entry).map(|policy| Lead::new(policy, source.clone()));
-                finding.causes.push(Cause::InOtherCluster);
-            }
-            // Its source is a manifest, which cannot be compared.
-            (None, _) if entry.evidence.is_some() => {}
-            (_, None) => finding.causes.push(Cause::ProfileUnknown { are_policies_known: self.cx.knows_all_policies }),
-            (None, Some(policy)) if policy.profile.locators.iter().any(|l| matches!(l.method, Method::Remote(_))) => {
-                finding.causes.push(Cause::InOtherCluster)
-            }
-            (_, Some(policy)) => {
-                self.judge_entry(policy, entry, &mut finding);
-                self.allow_for_detachment(&policy.profile, &mut finding);
-            }
+pub fn judge(inquiry: &Inquiry<'_>, entry: &Entry) -> Finding {
+    let as_recorded =
+        |verdict: Verdict| Finding { evidence: entry.evidence, source: entry.source.clone(), ..Finding::new(verdict) };
+    let is_remote = |policy: &Policy| policy.profile.locators.iter().any(|it| matches!(it.method, Method::Remote(_)));
+    let finding = match (&entry.source, policy_of(inquiry, entry)) {
+        (Some(source), policy) if !source.cluster.is_empty() => Finding {
+            remote: policy_with_these_markers(&inquiry.cx, entry)
+                .or(policy)
+                .map(|it| RemoteSource::new(it, source.clone())),
+            ..as_recorded(Cause::InOtherCluster.into())
+        },
+        // Only a manifest is recorded with evidence and without a source.
+        (None, _) if entry.evidence.is_some() => as_recorded(Ground::MadeFromManifest.into()),
+        (_, None) => as_recorded(Cause::ProfileUnknown { are_policies_known: inquiry.cx.knows_all_policies }.into()),
+        (None, Some(policy)) if is_remote(policy) => as_recorded(Cause::InOtherCluster.into()),
+        (_, Some(policy)) => {
+            let located = locate_source(&inquiry.cx, policy).copy();
+            let mut finding = judge_in_this_cluster(inquiry, policy, entry, located.as_ref());
+            finding.way_to_source = located.and_then(|located| markers::way_to_source(&inquiry.cx, located.locator));
+            markers::allow_for_detachment(inquiry, &policy.profile, &mut finding);
+            finding
         }
-        finding
-    }
+    };
+    Finding { agent: Some(entry.agent.clone()), ..finding }
+}
 
-    /// A copy whose markers have changed is not judged by them. Repair records them if their source permits it.
-    pub(super) fn states_by_record(&self, entry: &Entry) -> Vec<State> {
-        let cx = &self.cx;
-        let policy = entry.policies.iter().filter_map(|name| cx.policy(name)).find(|p| !p.profile.locators.is_empty());
-        let is_accounted_for = |policy: &Policy| match marker_digest(cx, &policy.profile, cx.object) {
-            Some(digest) => digest == entry.markers,
-            None => true,
-        };
-        match policy {
-            Some(policy) if is_accounted_for(policy) => {
-                let mut findings = [self.recorded(entry)];
-                self.note_conflict(&mut findings);
-                findings[0].states()
-            }
-            Some(policy) if policy.profile.shows_detachment(&cx.kind.resource, cx.object) => vec![State::Detached],
-            _ => vec![State::Unresolved],
+/// The first policy that made the entry, and has markers to go by.
+pub fn listed_policy<'a>(cx: &Context<'a>, entry: &Entry) -> Option<&'a Policy> {
+    entry.policies.iter().filter_map(|name| cx.policy(name)).find(|policy| !policy.profile.locators.is_empty())
+}
+
+/// The policy that made the entry, else a profile that reads the same markers.
+fn policy_of<'a>(inquiry: &Inquiry<'a>, entry: &Entry) -> Option<&'a Policy> {
+    let cx = &inquiry.cx;
+    let reads_the_same = |policy: &&Policy| marker_digest(cx, &policy.profile, cx.object) == Some(entry.markers);
+    let only_claim = || match inquiry.claims().as_slice() {
+        [only] if only.located.found != SourceMatch::Undisclosed => Some(only.policy),
+        _ => None,
+    };
+    listed_policy(cx, entry).or_else(|| inquiry.profiles().find(reads_the_same)).or_else(only_claim)
+}
+
+/// Of several policies that made the entry, the one whose markers named the source.
+fn policy_with_these_markers<'a>(cx: &Context<'a>, entry: &Entry) -> Option<&'a Policy> {
+    let mut listed = entry.policies.iter().filter_map(|name| cx.policy(name));
+    listed.find(|policy| marker_digest(cx, &policy.profile, cx.object) == Some(entry.markers))
+}
+
+fn judge_in_this_cluster(
+    inquiry: &Inquiry<'_>,
+    policy: &Policy,
+    entry: &Entry,
+    located: Option<&Located<'_>>,
+) -> Finding {
+    let cx = &inquiry.cx;
+    let compared = |source: &Source, evidence| {
+        let comparison = Comparison::local(inquiry, &policy.profile, located.map(|it| it.locator), source);
+        let verdict = Comparison { evidence, ..comparison }.verdict();
+        Finding { evidence, source: Some(source.clone()), ..Finding::new(verdict) }
+    };
+    // Repair would record this source, and may not have got to it yet.
+    if let Some(source) = newer_origin(cx, entry, &[policy]).and_then(|origin| origin.source) {
+        let is_same = entry.source.as_ref().is_some_and(|recorded| recorded.uid == source.uid);
+        return compared(&source, if is_same { entry.evidence } else { Some(Evidence::Inferred) });
+    }
+    let Some(recorded) = &entry.source else { return judge_without_source(inquiry, policy, located) };
+    let mut finding = compared(recorded, entry.evidence);
+    let has_other_markers = marker_digest(cx, &policy.profile, cx.object).is_some_and(|now| now != entry.markers);
+    match located {
+        Some(located) if has_other_markers && may_mean_another(cx, policy, located, recorded) => {
+            let changed = Cause::MarkersChanged(recorded.clone().into());
+            let causes = located.found.gap().cloned().map(Cause::Gap).into_iter().chain([changed.clone()]);
+            finding.withdraw_for(Verdict::against(causes).unwrap_or_else(|| changed.into()));
+            finding.add_candidates(&located.found);
         }
-    }
-
-    /// The policy that made the entry, else a profile that reads the same markers.
-    fn policy_of(&self, entry: &Entry) -> Option<&'a Policy> {
-        let cx = &self.cx;
-        let listed = entry.policies.iter().filter_map(|name| cx.policy(name)).find(|p| !p.profile.locators.is_empty());
-        let reads_the_same = |policy: &&Policy| marker_digest(cx, &policy.profile, cx.object) == Some(entry.markers);
-        let only_claim = || match claims(cx, self.profiles()).as_slice() {
-            [only] if only.located.found != SourceMatch::Undisclosed => Some(only.policy),
-            _ => None,
-        };
-        listed.or_else(|| self.profiles().find(reads_the_same)).or_else(only_claim)
-    }
-
-    /// Of several policies that made the entry, the one whose markers named the source.
-    fn policy_of_remote(&self, entry: &Entry) -> Option<&'a Policy> {
-        let cx = &self.cx;
-        let mut listed = entry.policies.iter().filter_map(|name| cx.policy(name));
-        listed
-            .find(|policy| marker_digest(cx, &policy.profile, cx.object) == Some(entry.markers))
-            .or_else(|| self.policy_of(entry))
-    }
-
-    fn judge_entry(&self, policy: &'a Policy, entry: &Entry, finding: &mut Finding) {
-        let cx = &self.cx;
-        let located = locate_source(cx, policy).copy();
-        located.iter().for_each(|located| self.note_locator(located, finding));
-        // Repair would record this source, and may not have got to it yet.
-        if let Some(source) = newer_origin(cx, entry, &[policy]).and_then(|origin| origin.source) {
-            if entry.source.as_ref().is_none_or(|recorded| recorded.uid != source.uid) {
-                finding.evidence = Some(Evidence::Inferred);
-            }
-            finding.source = Some(source);
-            return self.compare(policy, located.as_ref(), finding);
+        // The markers say what is to be compared, and which of the source's rules applies.
+        None if !finding.verdict.is(State::Orphaned) && !finding.verdict.is_unknown() => {
+            finding.verdict.add(Cause::MarkersRemoved)
         }
-        let Some(recorded) = &entry.source else { return self.judge_entry_without_source(policy, located, finding) };
-        let has_other_markers = marker_digest(cx, &policy.profile, cx.object).is_some_and(|now| now != entry.markers);
-        match located.as_ref().filter(|_| has_other_markers) {
-            Some(located) if self.may_mean_another(policy, located, recorded) => {
-                if let SourceMatch::Unmatched(search) = &located.found {
-                    finding.causes.extend(search.gap.clone().map(Cause::Gap));
-                }
-                // Debug keys carry no digest, so nothing says that their markers have changed.
-                if !entry.policies.is_empty() {
-                    finding.causes.push(Cause::MarkersChanged(recorded.clone()));
-                    finding.withdraw_source();
-                    finding.add_possible_sources(&located.found);
-                } else if finding.causes.is_empty() {
-                    finding.causes.push(Cause::RecordSealed);
-                }
-            }
-            _ => self.compare(policy, located.as_ref(), finding),
-        }
+        _ => {}
     }
+    finding
+}
 
-    /// Markers that have changed since the record was written may come from a write that we missed.
-    fn may_mean_another(&self, policy: &Policy, Located { locator, found }: &Located<'_>, recorded: &Source) -> bool {
-        let is_another = |source: &Source| source.address() != recorded.address();
-        let is_gone =
-            matches!(self.cx.view.get(&recorded.resource, &recorded.namespace, &recorded.name), Lookup::Absent);
-        match found {
-            SourceMatch::Exact(source) | SourceMatch::Named(source) | SourceMatch::Sole(source) => {
-                is_another(source)
-                    && (is_gone || source_permits(&self.cx, &policy.profile, locator, source) != Answer::No)
-            }
-            SourceMatch::Unmatched(search) => {
-                let may_be_source = |fit: &Fit| is_gone || matches!(fit, Fit::Permits | Fit::Unknown(_));
-                search.gap.is_some()
-                    || (is_gone && policy.profile.syncs_across_clusters)
-                    || search
-                        .candidates
-                        .iter()
-                        .any(|candidate| is_another(&candidate.source) && may_be_source(&candidate.fit))
-            }
-            SourceMatch::Remote(_) => true,
-            SourceMatch::External | SourceMatch::Undisclosed => false,
+/// Markers that have changed since the record was written may come from a write that we missed.
+fn may_mean_another(
+    cx: &Context<'_>,
+    policy: &Policy,
+    Located { locator, found }: &Located<'_>,
+    recorded: &Source,
+) -> bool {
+    let is_another = |source: &Source| source.address() != recorded.address();
+    let is_gone = matches!(cx.view.get(&recorded.resource, &recorded.namespace, &recorded.name), Lookup::Absent);
+    match found {
+        SourceMatch::Exact(source) | SourceMatch::Named(source) | SourceMatch::Sole(source) => {
+            is_another(source) && (is_gone || source_permits(cx, &policy.profile, locator, source) != Answer::No)
         }
+        SourceMatch::Unmatched(search) => {
+            let may_be_source = |fit: &Fit| is_gone || matches!(fit, Fit::Permits | Fit::Unknown(_));
+            search.gap.is_some()
+                || (is_gone && policy.profile.syncs_across_clusters)
+                || search.candidates.iter().any(|it| is_another(&it.source) && may_be_source(&it.fit))
+        }
+        SourceMatch::Remote(_) => true,
+        SourceMatch::External | SourceMatch::Undisclosed => false,
     }
+}
 
-    /// No source was ever known, so none can be said to have gone or to have let go.
-    fn judge_entry_without_source(&self, policy: &Policy, located: Option<Located<'_>>, finding: &mut Finding) {
-        let Some(located) = located else { return finding.causes.push(Cause::SourceUndisclosed) };
-        self.judge_markers(policy, &located, finding);
-        if finding.is_left_behind() {
-            finding.withdraw_source();
-            let cause = finding.possible_sources.first().cloned().map_or(Cause::SourceNeverFound, Cause::Unconfirmed);
-            finding.causes = vec![cause];
-        } else if finding.source.is_none() && finding.causes.is_empty() {
-            finding.causes.push(Cause::SourceUndisclosed);
-        }
+/// No source was ever known, so none can be said to have gone or to have let go.
+fn judge_without_source(inquiry: &Inquiry<'_>, policy: &Policy, located: Option<&Located<'_>>) -> Finding {
+    let Some(located) = located.filter(|located| located.found != SourceMatch::External) else {
+        return Finding::new(Cause::SourceUndisclosed);
+    };
+    let mut finding = markers::judge(inquiry, policy, located);
+    if finding.verdict.is_left_behind() {
+        let named = finding.possible_sources.first().or(finding.source.as_ref());
+        finding.withdraw_for(named.map_or(Cause::SourceNeverFound, |source| Cause::Unconfirmed(source.clone().into())));
     }
+    finding
 }

@@ -40,7 +40,8 @@ impl<'de, T: Item + Deserialize<'de>> Visitor<'de> for ListVisitor<T> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let (mut items, most) = (Vec::new(), MAX_OBJECT_BYTES / T::LEAST_BYTES);
+        let mut items = Vec::new();
+        let most = MAX_OBJECT_BYTES / T::LEAST_BYTES;
         while let Some(item) = seq.next_element()? {
             if items.len() == most {
                 return Err(A::Error::custom(format_args!("more than {most} items")));

@@ -145,8 +145,11 @@ impl<'de> Visitor<'de> for KeysVisitor {
             if pairs.len() == MAX_KEYS {
                 return Err(A::Error::custom(format_args!("more than {MAX_KEYS} keys")));
             }
-            let value =
-                if names::bears_data(&key) { map.next_value::<Length>()?.0.to_smolstr() } else { map.next_value()? };
+            // To the API server, null is the empty string.
+            let value = match names::bears_data(&key) {
+                true => map.next_value::<Option<Length>>()?.map_or(0, |length| length.0).to_smolstr(),
+                false => map.next_value::<Option<SmolStr>>()?.unwrap_or_default(),
+            };
             pairs.push((key, value));
         }
         Ok(Keys::sorted(pairs))

@@ -14,6 +14,10 @@ pub fn group_of(api_version: &str) -> &str {
     api_version.split_once('/').map_or("", |(group, _)| group)
 }
 
+pub fn group_of_resource(resource: &str) -> &str {
+    resource.split_once('.').map_or("", |(_, group)| group)
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kind {
     pub resource: Resource,

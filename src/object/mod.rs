@@ -3,8 +3,10 @@
 mod bounded;
 mod keys;
 mod kind;
+mod lenient;
 pub mod names;
 mod namespace_list;
+mod owner;
 mod path;
 mod schema;
 mod uid;
@@ -12,14 +14,17 @@ mod uid;
 use std::{num::NonZeroU32, sync::Arc};
 
 use k8s_openapi::jiff::Timestamp;
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 use smol_str::SmolStr;
 
 pub use bounded::list as bounded_list;
 pub use keys::{Keys, Map};
-pub use kind::{Catalog, Kind, Resource, Unresolved, Unserved, group_of, resource_name};
+pub use kind::{Catalog, Kind, Resource, Unresolved, Unserved, group_of, group_of_resource, resource_name};
+pub use lenient::or_default;
+use lenient::unix_seconds;
 pub use namespace_list::{LIST_BUDGET, NamespaceList, PatternMatch, Syntax};
+pub use owner::Owner;
 pub use path::{Extract, Fields, MAX_SELECTOR_BYTES, Path, fields};
 pub use schema::{Leaf, Schema};
 pub use uid::Uid;
@@ -68,23 +73,6 @@ pub struct Object {
 #[serde(expecting = "an object with metadata")]
 pub struct Envelope {
     pub metadata: Object,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an owner reference")]
-pub struct Owner {
-    pub api_version: SmolStr,
-    pub kind: SmolStr,
-    pub name: SmolStr,
-    pub uid: SmolStr,
-    #[serde(deserialize_with = "or_default")]
-    pub controller: bool,
-}
-
-impl Owner {
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.kind == kind && group_of(&self.api_version) == group
-    }
 }
 
 /// Where an object lives.
@@ -181,15 +169,4 @@ impl Object {
     pub fn address(&self, resource: &str) -> Address {
         Address { resource: resource.into(), namespace: self.namespace.clone(), name: self.name.clone() }
     }
-}
-
-/// Reads `null` like an absent field, as the API server does.
-pub fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(d: D) -> Result<T, D::Error> {
-    Ok(Option::<T>::deserialize(d)?.unwrap_or_default())
-}
-
-/// A time that is out of range is still a time.
-fn unix_seconds<'de, D: Deserializer<'de>>(d: D) -> Result<Option<NonZeroU32>, D::Error> {
-    let seconds = |text: SmolStr| NonZeroU32::new(text.parse::<Timestamp>().ok()?.as_second().try_into().ok()?);
-    Ok(Option::<SmolStr>::deserialize(d)?.map(|text| seconds(text).unwrap_or(NonZeroU32::MAX)))
 }

@@ -8,9 +8,9 @@ use smol_str::SmolStr;
 
 use crate::object::{Keys, Object};
 
-/// A test proves that the file parses.
+/// The file is part of the program, and a test parses it. An empty list in its place would do harm.
 pub static AVERSIONS: LazyLock<Vec<Aversion>> =
-    LazyLock::new(|| serde_saphyr::from_str(include_str!("aversions.yaml")).unwrap_or_default());
+    LazyLock::new(|| serde_saphyr::from_str(include_str!("aversions.yaml")).expect("aversions.yaml parses"));
 
 /// Something that we could do to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]

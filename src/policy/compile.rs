@@ -52,6 +52,7 @@ pub fn compile_as_stored(stored: &StoredPolicy, catalog: &Catalog) -> Policy {
         && !policy.problems.is_empty()
         && policy.problems.iter().all(|problem| problem.is_absent_kind)
         && stored.was_valid();
+    policy.created = stored.metadata.creation_timestamp;
     // Left empty where it adds nothing, so that a first status does not look like a change to the policy.
     policy.last_valid_agent =
         Some(stored.status().agent.into()).filter(|last| *last != policy.agent).unwrap_or_default();
@@ -294,7 +295,8 @@ impl Validator<'_> {
             let name_path = self.path(&field("namePath"), &reference.name_path);
             let selector = self.selector(&field("selector"), &reference.selector);
             if let (Some(from), Some(to), Some(name_path)) = (from, to, name_path) {
-                let (resource, path) = (from.clone(), name_path.clone());
+                let resource = from.clone();
+                let path = name_path.clone();
                 policy.stated_paths.push(StatedPath { field: field("namePath"), resource, path, leaf: Leaf::Name });
                 references.push(Reference { from, selector, to, name_path });
             }

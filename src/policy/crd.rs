@@ -11,6 +11,7 @@ use crate::object::Kind;
 pub const API_VERSION: &str = "kube-provenance.io/v1alpha1";
 pub const KIND: &str = "ProvenancePolicy";
 pub const READY: &str = "Ready";
+pub const MISSING_PERMISSION: &str = "MissingPermission";
 pub const INVALID: &str = "Invalid";
 pub const NOT_REGISTERED: &str = "NotRegistered";
 pub const UNREACHABLE: &str = "Unreachable";
@@ -61,6 +62,7 @@ impl StoredPolicy {
 pub struct Status {
     pub observed_generation: i64,
     pub conditions: Vec<Condition>,
+    pub warnings: Vec<Warning>,
     /// The agent's name in the last valid spec. An invalid policy keeps that agent's finalizers.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub agent: String,
@@ -100,11 +102,31 @@ pub struct Condition {
     pub last_transition_time: String,
 }
 
-impl Condition {
-    /// What a `Ready` message says of a default kind that the policy is served without.
-    pub fn warning_for_uncovered(&self, resource: &str) -> Option<&str> {
-        let prefix = format!("not covering {resource}: ");
-        self.message.split("; warning: ").find_map(|warning| warning.strip_prefix(&prefix))
+/// One of the warnings in the message of a `Ready` condition.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Warning {
+    pub message: String,
+    /// The resource that the policy is served without, if that is what it warns of.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub uncovered: String,
+    /// The reason that `Ready` would have if the policy needed that resource.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+}
+
+impl From<String> for Warning {
+    fn from(message: String) -> Self {
+        Self { message, ..Self::default() }
+    }
+}
+
+impl std::fmt::Display for Warning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.uncovered.as_str() {
+            "" => f.write_str(&self.message),
+            resource => write!(f, "not covering {resource}: {}", self.message),
+        }
     }
 }
 

@@ -64,7 +64,8 @@ impl ListCompiler {
     }
 
     fn compile(&self, syntax: Syntax, text: SmolStr) -> Arc<NamespaceList> {
-        let (mut compiled, key) = (self.compiled.lock(), (syntax, text.clone()));
+        let mut compiled = self.compiled.lock();
+        let key = (syntax, text.clone());
         compiled.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             if compiled.len() == compiled.capacity() {
                 compiled.retain(|_, list| list.strong_count() > 0);

@@ -47,7 +47,9 @@ pub fn retention<'a>(policies: impl IntoIterator<Item = &'a Policy> + Clone) -> 
 
 /// Those of all built-in profiles count, so that a new policy seldom needs a new list.
 pub fn lookup_keys<'a>(policies: impl IntoIterator<Item = &'a Policy>, resource: &str) -> LookupKeys {
-    let (mut lists, mut other_offers, mut copies) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut lists = BTreeSet::new();
+    let mut other_offers = BTreeSet::new();
+    let mut copies = BTreeSet::new();
     for policy in policies.into_iter().chain(KNOWN_COPIERS.iter()).filter(|policy| policy.problems.is_empty()) {
         let has_sources_here = |locator: &&Locator| policy.source_resources(locator).iter().any(|r| r == resource);
         for locator in policy.profile.locators.iter().filter(has_sources_here) {
@@ -63,11 +65,6 @@ pub fn lookup_keys<'a>(policies: impl IntoIterator<Item = &'a Policy>, resource:
     }
     let owned = |keys: BTreeSet<&SmolStr>| keys.into_iter().cloned().collect();
     LookupKeys { offers: owned(&lists | &other_offers), lists: owned(&lists - &other_offers), copies: owned(copies) }
-}
-
-/// The top-level fields of which `audit` keeps digests.
-pub fn content_fields<'a>(policies: impl IntoIterator<Item = &'a Policy>) -> BTreeSet<String> {
-    policies.into_iter().flat_map(|policy| policy.profile.content.iter().cloned()).collect()
 }
 
 /// `None` if the policies read every object of this resource, not just copies and their sources.

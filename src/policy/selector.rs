@@ -43,7 +43,8 @@ impl Selector {
     /// As kubectl's form, but empty terms and values are skipped, and of two `key=value` terms for one
     /// key the last counts.
     pub fn parse_leniently(text: &str) -> Option<Self> {
-        let (mut equalities, mut match_expressions) = (Vec::new(), Vec::new());
+        let mut equalities = Vec::new();
+        let mut match_expressions = Vec::new();
         for term in terms(text).filter(|term| !term.is_empty()) {
             let mut requirement = Requirement::parse(term)?;
             if term.ends_with(')') {

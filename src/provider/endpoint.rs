@@ -3,15 +3,13 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fmt,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use futures_util::{StreamExt, future::join_all, stream::FuturesUnordered};
+use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use serde_json::json;
-use smol_str::SmolStr;
 use tokio::{
     sync::Notify,
     time::{interval, sleep},
@@ -19,6 +17,7 @@ use tokio::{
 
 use super::{
     memory::Memory,
+    place::Place,
     plan::{Change, Planner},
 };
 use crate::{
@@ -35,19 +34,9 @@ const CONCURRENCY: usize = 8;
 const LONGEST_TURN: Duration = Duration::from_secs(5);
 /// Bounds a loop with a consumer's webhook that undoes our writes.
 const SHORTEST_TURN: Duration = Duration::from_millis(200);
+/// A plan takes a whole namespace, so a burst of events gets one for each time of this length.
+const GATHERING: Duration = Duration::from_millis(100);
 const RETRY_EVERY: Duration = Duration::from_secs(5);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub workspace: SmolStr,
-    pub namespace: SmolStr,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "namespace {} of workspace {}", self.namespace, self.workspace)
-    }
-}
 
 pub struct Endpoint {
     pub api: Api,
@@ -68,7 +57,8 @@ pub enum Unfinished {
 impl Endpoint {
     /// Never returns. Sets `listed` once every kind has been listed.
     pub async fn keep_holding(&self, shared: &Shared, listed: &Latch) {
-        let (memory, has_news) = (Mutex::new(Memory::default()), Notify::new());
+        let memory = Mutex::new(Memory::default());
+        let has_news = Notify::new();
         let watch = async |kind: &Kind| {
             let mut log = DedupedLog::default();
             let on = |event| {
@@ -84,8 +74,10 @@ impl Endpoint {
     }
 
     async fn dispatch(&self, shared: &Shared, listed: &Latch, memory: &Mutex<Memory>, has_news: &Notify) {
-        let (mut running, mut busy) = (FuturesUnordered::new(), BTreeSet::new());
-        let (mut failed, mut retry) = (BTreeMap::<Place, Unfinished>::new(), interval(RETRY_EVERY));
+        let mut running = FuturesUnordered::new();
+        let mut busy = BTreeSet::new();
+        let mut failed = BTreeMap::<Place, Unfinished>::new();
+        let mut retry = interval(RETRY_EVERY);
         loop {
             if memory.lock().has_listed(&self.planner.kinds) {
                 listed.set();
@@ -106,6 +98,9 @@ impl Endpoint {
                 Some((outcome, place)) = running.next() => {
                     busy.remove(&place.workspace);
                     report(shared, &place, &outcome, failed.remove(&place));
+                    if matches!(&outcome, Err(Unfinished::Failed(error)) if error.is(409)) {
+                        memory.lock().revisit(&self.planner, &place);
+                    }
                     failed.extend(outcome.err().map(|error| (place, error)));
                 }
                 _ = retry.tick() => {
@@ -113,7 +108,7 @@ impl Endpoint {
                     failed.retain(|place, _| memory.revisit(&self.planner, place));
                     self.lookouts.lock().retain(|place, _| failed.contains_key(place) || busy.contains(&place.workspace));
                 }
-                () = has_news.notified() => {}
+                () = has_news.notified().then(|()| sleep(GATHERING)) => {}
             }
             shared
                 .metrics

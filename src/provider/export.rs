@@ -1,17 +1,27 @@
 //! What the provider's workspace says of its APIExport: the kinds, and one virtual workspace for each shard.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use anyhow::{Context as _, ensure};
 use serde_json::Value;
 
-use super::{Provider, endpoint::Endpoint, plan::Planner};
+use super::{Holding, endpoint::Endpoint, plan::Planner};
 use crate::{
     cluster::{Api, item},
     decode::{items, text},
     object::{Kind, Resource, names, resource_name},
     record::Digest,
 };
+
+pub struct Provider {
+    /// For the provider's workspace. Its credentials also serve the virtual workspace.
+    pub config: kube::Config,
+    /// The name of the APIExportEndpointSlice.
+    pub slice: String,
+    pub holding: Holding,
+    /// See [`crate::yielding`].
+    pub patience: Duration,
+}
 
 pub struct Export {
     pub endpoints: Vec<Endpoint>,

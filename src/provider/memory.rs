@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::SmolStr;
 
-use super::{endpoint::Place, plan::Planner};
+use super::{place::Place, plan::Planner};
 use crate::{
     cluster::WatchEvent,
     object::{Kind, Object, Resource},
@@ -44,9 +44,15 @@ impl Memory {
         }
     }
 
+    /// Most events are a new status or new data, of which no plan knows. Those do not count as a change.
     fn insert(&mut self, resource: &Resource, (place, object): (Place, Object)) {
-        self.objects.entry(place.clone()).or_default().insert((resource.clone(), object.name.clone()), object);
-        self.changed.insert(place);
+        let object = Object { resource_version: SmolStr::default(), ..object };
+        let key = (resource.clone(), object.name.clone());
+        let objects = self.objects.entry(place.clone()).or_default();
+        if objects.get(&key) != Some(&object) {
+            objects.insert(key, object);
+            self.changed.insert(place);
+        }
     }
 
     pub fn has_listed(&self, kinds: &[Kind]) -> bool {

@@ -5,7 +5,9 @@
 
 mod endpoint;
 mod export;
+mod holding;
 mod memory;
+mod place;
 mod plan;
 #[cfg(test)]
 mod tests;
@@ -13,43 +15,16 @@ mod tests;
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use smol_str::SmolStr;
 use tokio::time::sleep;
 
 use crate::shared::{DedupedLog, Latch, Shared};
 use endpoint::Unfinished;
 use export::Export;
+pub use export::Provider;
+pub use holding::{Holding, Reference};
 
 /// The export is polled, since its kinds and shards change rarely.
 const POLL: Duration = Duration::from_secs(5);
-
-pub struct Provider {
-    /// For the provider's workspace. Its credentials also serve the virtual workspace.
-    pub config: kube::Config,
-    /// The name of the APIExportEndpointSlice.
-    pub slice: String,
-    pub holding: Holding,
-    /// See [`crate::yielding`].
-    pub patience: Duration,
-}
-
-#[derive(Clone)]
-pub enum Holding {
-    For {
-        agent: SmolStr,
-        references: Vec<Reference>,
-    },
-    /// Every finalizer of this export's is taken off.
-    Nothing,
-}
-
-/// As a policy's `finalizer.references`.
-#[derive(Clone)]
-pub struct Reference {
-    pub from: String,
-    pub name_path: String,
-    pub to: String,
-}
 
 impl Provider {
     /// Never returns. While the export cannot be read, work goes on by what was last read.
@@ -84,7 +59,8 @@ impl Provider {
 
     /// One pass over every workspace, and more where a copy waits for its copier. Returns the number of objects that were changed, and the failures.
     pub async fn run_once(&self) -> anyhow::Result<(usize, Vec<String>)> {
-        let (mut changed, mut failures) = (0, Vec::new());
+        let mut changed = 0;
+        let mut failures = Vec::new();
         for endpoint in &Export::read(self).await?.endpoints {
             let mut places = endpoint.places_with_holds().await?;
             while !places.is_empty() {

@@ -80,7 +80,8 @@ impl Planner {
         let Holding::For { agent, references } = holding else { return Ok(planner) };
 
         for reference in references {
-            let (from, to) = (catalog.resolve(&reference.from)?, &reference.to);
+            let from = catalog.resolve(&reference.from)?;
+            let to = &reference.to;
             ensure!(planner.is_bound(from), "--reference: {} is not one of the export's own kinds", from.resource);
             ensure!(catalog.resolve(to).is_ok(), "--reference: the export does not claim {to}");
         }

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     Holding, Reference,
-    endpoint::Place,
     export::finalizer_prefix,
     memory::Memory,
+    place::Place,
     plan::{Phase, Planner},
 };
 use crate::{
@@ -140,4 +140,14 @@ fn a_busy_workspace_waits_while_the_others_go_on() {
     ["one", "two"].into_iter().for_each(|workspace| remember(&mut memory, workspace, database(&[CLEANUP])));
     let mut next = |busy: &str| memory.next_due(&planner(), &[busy.into()].into()).map(|place| place.workspace);
     assert_eq!([next("one"), next("one"), next("two")], [Some("two".into()), None, Some("one".into())]);
+}
+
+#[test]
+fn a_new_version_that_changes_nothing_for_a_plan_is_not_planned_again() {
+    let mut memory = Memory::default();
+    let (kind, object) = database(&[CLEANUP]);
+    remember(&mut memory, "one", (kind.clone(), object.clone()));
+    assert!(memory.next_due(&planner(), &BTreeSet::new()).is_some());
+    remember(&mut memory, "one", (kind, Object { resource_version: "later".into(), ..object }));
+    assert_eq!(memory.next_due(&planner(), &BTreeSet::new()), None);
 }

@@ -153,7 +153,8 @@ mod tests {
 
     #[test]
     fn a_record_opens_only_where_it_was_sealed() {
-        let (ring, entries) = (KeyRing::generate(1).unwrap(), entry("a", "platform", "x"));
+        let ring = KeyRing::generate(1).unwrap();
+        let entries = entry("a", "platform", "x");
         let text = seal(&ring, &object("team", "x"), &entries);
         assert_eq!(text, seal(&ring, &object("team", "x"), &entries));
         assert_eq!(open(&ring, &Kind::secret(), object("team", "x"), &text), Opened::Entries(entries));
@@ -165,7 +166,8 @@ mod tests {
 
     #[test]
     fn ordinary_names_all_give_306_characters() {
-        let (ring, copy) = (KeyRing::public(), object("team", "x"));
+        let ring = KeyRing::public();
+        let copy = object("team", "x");
         let mut long = entry("external-secrets", &"n".repeat(40), &"s".repeat(50));
         let kind = Kind::guessed("external-secrets.io/v1beta1", "ExternalSecret", true);
         let Source { namespace, name, .. } = long[0].source.take().unwrap();
@@ -181,7 +183,8 @@ mod tests {
 
     #[test]
     fn all_names_fall_into_three_classes() {
-        let (ring, copy) = (KeyRing::public(), object("team", "x"));
+        let ring = KeyRing::public();
+        let copy = object("team", "x");
         let length =
             |i: usize| seal(&ring, &copy, &entry(&"a".repeat(i / 4), &"n".repeat(i / 4), &"s".repeat(i))).len();
         assert_eq!(BTreeSet::from_iter((1..=253).map(length)), [306, 541, 797].into());
@@ -189,7 +192,8 @@ mod tests {
 
     #[test]
     fn added_keys_do_not_move_a_record_into_another_class() {
-        let (ring, copy) = (KeyRing::public(), object("team", "x"));
+        let ring = KeyRing::public();
+        let copy = object("team", "x");
         for count in [1, 5, 200] {
             let length = |name: &str| {
                 let mut entries = entry("a", "n", name);
@@ -217,7 +221,9 @@ mod tests {
 
     #[test]
     fn a_staged_key_seals_nothing_and_old_keys_keep_opening() {
-        let (mut ring, copy, entries) = (KeyRing::generate(1).unwrap(), object("team", "x"), entry("a", "n", "s"));
+        let mut ring = KeyRing::generate(1).unwrap();
+        let copy = object("team", "x");
+        let entries = entry("a", "n", "s");
         let before = seal(&ring, &copy, &entries);
         let id = ring.stage(2).unwrap();
         assert_eq!(ring.stage(3).unwrap(), id);

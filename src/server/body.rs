@@ -59,7 +59,8 @@ pub async fn read_body(mut body: Body) -> Result<(Skimmed, Option<SemaphorePermi
             ..=SMALL_BODY_BYTES => None,
             bytes => LARGE_BODY_BUDGET.acquire_many(bytes as u32).await.ok(),
         };
-        let (mut skimmer, mut received) = (None, 0);
+        let mut skimmer = None;
+        let mut received = 0;
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|_| Refusal::Truncated)?.into_data() else { continue };
             if Some(data.len()) == declared {

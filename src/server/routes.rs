@@ -97,7 +97,8 @@ async fn is_api_server(shared: &Shared, path: &str) -> bool {
     if shared.gate.borrow().is_registered(path) {
         return true;
     }
-    let (mut gate, keys) = (shared.gate.subscribe(), shared.world().keys.clone());
+    let mut gate = shared.gate.subscribe();
+    let keys = shared.world().keys.clone();
     let admitted = gate.wait_for(|gate| gate.admits(path, &keys, Instant::now()));
     timeout(WATCH_GRACE, admitted).await.is_ok_and(|admitted| admitted.is_ok())
 }

@@ -97,8 +97,8 @@ mod tests {
 
     #[test]
     fn only_overlong_strings_are_emptied_wherever_the_chunks_end() {
-        let (longest, overlong) =
-            ("\u{1}\"x\\".repeat(MAX_ANNOTATION_BYTES / 4 - 1), "x".repeat(MAX_ANNOTATION_BYTES + 1));
+        let longest = "\u{1}\"x\\".repeat(MAX_ANNOTATION_BYTES / 4 - 1);
+        let overlong = "x".repeat(MAX_ANNOTATION_BYTES + 1);
         let body = |data: &str| json!({"a\\": ["\"", "", longest], "data": data, "z": "\\\""});
         let text = body(&format!("\\\"{overlong}\"\\{overlong}\\")).to_string();
         for size in [1, 2, 3, 4096, text.len()] {

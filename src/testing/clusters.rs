@@ -1,6 +1,7 @@
 //! Whole clusters with copies of every profile, for the property tests.
 
 use fastrand::Rng;
+use futures_util::FutureExt;
 use serde_json::{Value, json};
 
 use super::{
@@ -8,8 +9,9 @@ use super::{
     *,
 };
 use crate::{
-    files,
+    decision::view::Read,
     index::Scope,
+    inventory::{Dump, Inventory},
     judge::Snapshot,
     record::{KEY_SECRET, KeyRing},
 };
@@ -17,9 +19,12 @@ use crate::{
 /// So that a kind is known while it has no objects.
 fn definitions() -> Vec<Value> {
     let define = |(group, kind): (&str, &str)| {
-        let names = json!({"kind": kind, "plural": format!("{}s", kind.to_lowercase())});
+        let defined = Kind::guessed(&format!("{group}/v1"), kind, true);
+        let names = json!({"kind": kind, "plural": defined.plural()});
         let spec = json!({"group": group, "scope": "Namespaced", "names": names, "versions": [{"name": "v1"}]});
-        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{kind}.{group}")}, "spec": spec})
+        let metadata = json!({"name": defined.resource});
+        let status = json!({"conditions": [{"type": "Established", "status": "True"}]});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": metadata, "spec": spec, "status": status})
     };
     let kinds = [
         ("external-secrets.io", "ExternalSecret"),
@@ -30,6 +35,11 @@ fn definitions() -> Vec<Value> {
         ("cert-manager.io", "Certificate"),
         ("bitnami.com", "SealedSecret"),
         ("secrets.hashicorp.com", "VaultStaticSecret"),
+        ("trust.cert-manager.io", "Bundle"),
+        ("clustersecret.io", "ClusterSecret"),
+        ("external-secrets.io", "ClusterExternalSecret"),
+        ("external-secrets.io", "ClusterSecretStore"),
+        ("kube-provenance.io", "ProvenancePolicy"),
         ("example.org", "Database"),
         ("example.org", "Certificate"),
         ("example.org", "VaultSecret"),
@@ -47,10 +57,35 @@ pub fn private_ring() -> KeyRing {
     KeyRing::from_secret(&serde_json::from_value(fields).unwrap()).unwrap()
 }
 
+/// A dump of these objects, and of the CRDs of the models' kinds.
+pub fn dump(objects: &[Value]) -> Dump {
+    Dump::new(Document::list_of(&[objects, &definitions()].concat()), "default").unwrap()
+}
+
+/// Nothing that reads a dump ever waits.
+pub fn at_once<T>(future: impl Future<Output = T>) -> T {
+    future.now_or_never().unwrap()
+}
+
 /// A cluster of these objects, all of which the reader has read.
 pub fn cluster(objects: &[Value]) -> Snapshot {
-    let mut snapshot =
-        files::snapshot(&Document::list_of(&[objects, &definitions()].concat()), None, "default", "home").unwrap();
+    let mut inventory = at_once(Inventory::open(Box::new(dump(objects)), "home", None)).unwrap();
+    let everything = inventory.ask(|snapshot, needs| {
+        needs.reads.extend(
+            snapshot.catalog.kinds.iter().map(|kind| Read { resource: kind.resource.clone(), scope: Scope::All }),
+        );
+        let shared = snapshot
+            .world
+            .index
+            .table("clustersecrets.clustersecret.io")
+            .into_iter()
+            .flat_map(|table| table.objects().map(|it| it.address(&table.kind.resource)));
+        needs.contents.extend(snapshot.addresses_in("").into_iter().chain(shared));
+        needs.authorships.extend(snapshot.addresses_in("team"));
+    });
+    at_once(everything).unwrap();
+    let mut snapshot = inventory.snapshot;
+    snapshot.unread.clear();
     for kind in &snapshot.catalog.kinds {
         snapshot.world.index.open_table(kind).coverage.add(Scope::All);
     }
@@ -126,26 +161,31 @@ fn add_namesake(model: &mut Model, source: Option<Value>, random: &mut Rng) {
     model.objects.push(namesake);
 }
 
-/// Every model, marked or not, held or not, after up to three events each.
+/// The model, marked or not, held or not, after up to three events.
+pub fn any_history(mut model: Model, random: &mut Rng) -> Model {
+    let references = json!([{"from": "configmaps", "to": "secrets", "namePath": "spec.secret"}]);
+    let selector = random.bool().then(|| json!({"matchLabels": {"env": "prod"}}));
+    let copies = random.bool() && model.spec["profile"] != "kyverno";
+    let more = json!({"finalizer": {"references": references, "copies": copies}, "mode": random.choice(["private", "debug"]), "namespaceSelector": selector});
+    model.spec = merged(&model.spec, more);
+    if random.u8(..3) > 0 {
+        model = recorded(model);
+    }
+    (0..random.u8(..4)).for_each(|_| happen(&mut model, random));
+    if random.bool() {
+        let metadata = json!({"namespace": "team", "name": model.name});
+        let spec = json!({"secret": if random.bool() { model.name } else { "another" }});
+        model.objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "spec": spec}));
+        model.copy["metadata"]["finalizers"] = json!([format!("agent.kube-provenance.io/{}", model.name)]);
+        model.copy["metadata"]["deletionTimestamp"] = random.bool().then_some(copiers::CREATED).into();
+    }
+    model
+}
+
+/// Every model, each with a history of its own.
 pub fn any_cluster(random: &mut Rng) -> Vec<Value> {
     let mut objects = vec![key_secret()];
-    for mut model in copiers::all() {
-        let references = json!([{"from": "configmaps", "to": "secrets", "namePath": "spec.secret"}]);
-        let selector = random.bool().then(|| json!({"matchLabels": {"env": "prod"}}));
-        let copies = random.bool() && model.spec["profile"] != "kyverno";
-        let more = json!({"finalizer": {"references": references, "copies": copies}, "mode": random.choice(["private", "debug"]), "namespaceSelector": selector});
-        model.spec = merged(&model.spec, more);
-        if random.u8(..3) > 0 {
-            model = recorded(model);
-        }
-        (0..random.u8(..4)).for_each(|_| happen(&mut model, random));
-        if random.bool() {
-            let metadata = json!({"namespace": "team", "name": model.name});
-            let spec = json!({"secret": if random.bool() { model.name } else { "another" }});
-            objects.push(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "spec": spec}));
-            model.copy["metadata"]["finalizers"] = json!([format!("agent.kube-provenance.io/{}", model.name)]);
-            model.copy["metadata"]["deletionTimestamp"] = random.bool().then_some(copiers::CREATED).into();
-        }
+    for model in copiers::all().into_iter().map(|model| any_history(model, random)) {
         objects.extend(model.existing().into_iter().chain([policy(model.name, &model.spec), model.copy]));
     }
     objects

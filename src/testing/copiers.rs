@@ -130,7 +130,8 @@ fn resource(api_version: &str, kind: &str, namespace: &str, name: &str, spec: Va
 }
 
 fn owners(owner: &Value, is_controller: bool) -> Value {
-    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+    let name = &owner["metadata"]["name"];
+    let uid = &owner["metadata"]["uid"];
     json!({"ownerReferences": [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": is_controller}]})
 }
 

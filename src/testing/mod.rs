@@ -2,6 +2,7 @@
 
 pub mod clusters;
 pub mod copiers;
+mod properties;
 
 use serde_json::{Value, json};
 

@@ -8,12 +8,12 @@ use std::{
 
 use tokio::sync::watch;
 
-use super::{Error, PemPair, ServingCertificate};
+use super::{
+    Error, PemPair, ServingCertificate,
+    serving::{CA_FILE, CERTIFICATE_FILE, KEY_FILE},
+};
 use crate::shared::Metrics;
 
-pub const CERTIFICATE_FILE: &str = "tls.crt";
-pub const KEY_FILE: &str = "tls.key";
-pub const CA_FILE: &str = "ca.crt";
 /// Secret volumes change by swapping a symlink, which polling sees and file events miss.
 pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(1);
 

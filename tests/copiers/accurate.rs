@@ -66,7 +66,8 @@ fn work_under(policies: &[Value]) -> Vec<Value> {
     policies.iter().for_each(|spec| drop(lab.cluster.serve(spec["profile"].as_str().unwrap(), spec.clone())));
     lab.run(&program());
 
-    let (cluster, mut made) = (&lab.cluster, Vec::new());
+    let cluster = &lab.cluster;
+    let mut made = Vec::new();
     let source = cluster.admin.create(&pushing_to("platform/db", TREE[0]));
     let root = cluster.admin.patch(&cluster.push(&source, TREE[0]), annotations(json!({PROPAGATE: "update"})));
     let copies = TREE.map(|namespace| secret(&format!("{namespace}/db"), json!({})));

@@ -54,7 +54,8 @@ fn the_image_marks_the_replicators_copies_through_a_rotation() {
     let chart = repository("manifests/chart");
     lab.cluster.run("helm", &["install", RELEASE, chart.to_str().unwrap(), "--namespace", RELEASE, "--skip-crds"]).ok();
     lab.run(&replicator());
-    let (cluster, admin) = (&lab.cluster, &lab.cluster.admin);
+    let cluster = &lab.cluster;
+    let admin = &lab.cluster.admin;
 
     // What a kubelet would give the Pod.
     let account = container.root.join("var/run/secrets/kubernetes.io/serviceaccount");
@@ -62,7 +63,8 @@ fn the_image_marks_the_replicators_copies_through_a_rotation() {
     fs::copy(cluster.dir().join("ca.crt"), account.join("ca.crt")).unwrap();
     fs::write(account.join("token"), cluster.token_of(RELEASE, RELEASE)).unwrap();
     fs::write(account.join("namespace"), RELEASE).unwrap();
-    let (api_server, ip) = (cluster.address(), loopback());
+    let api_server = cluster.address();
+    let ip = loopback();
     let (host, port) = api_server.split_once(':').unwrap();
     let deployment = admin.get(&object("apps/v1", "Deployment", "kube-provenance/kube-provenance"));
     let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array().unwrap();

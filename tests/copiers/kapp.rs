@@ -69,7 +69,8 @@ fn data(password: &str) -> Value {
 #[test]
 fn kapp() {
     let kapp = Kapp::start();
-    let (cluster, recorder) = (&kapp.lab.cluster, Recorder::start(&kapp.lab.cluster, &[("v1", "Secret")]));
+    let cluster = &kapp.lab.cluster;
+    let recorder = Recorder::start(&kapp.lab.cluster, &[("v1", "Secret")]);
     kapp.lab.serve_with_and_without_extras("kapp", &example("kapp")["spec"]);
     for namespace in BOTH {
         let deploy = |password| kapp.deploy(namespace, "creds", &data(password), Rule::Without);

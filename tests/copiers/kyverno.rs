@@ -51,8 +51,8 @@ fn generating_policy(lab: &Lab, wish: &Wish) -> Vec<Value> {
 /// Kyverno misses a trigger until its webhook is up and knows the policy, and nothing else shows when that is.
 fn await_in_force(lab: &Lab) {
     let admin = &lab.cluster.admin;
-    let (trigger, clone) =
-        (object("v1", "LimitRange", "elsewhere/probe"), object("v1", "Secret", "elsewhere/generated"));
+    let trigger = object("v1", "LimitRange", "elsewhere/probe");
+    let clone = object("v1", "Secret", "elsewhere/generated");
     until("Kyverno to answer a trigger", || {
         lab.apply(&trigger);
         let is_answered = (0..30).any(|_| {

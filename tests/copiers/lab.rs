@@ -72,11 +72,11 @@ impl Lab {
 
     /// Returns the user as which it writes.
     pub fn run(&mut self, program: &Program) -> String {
-        let (namespace, deployment) =
-            (place(program.deployment).0, object("apps/v1", "Deployment", program.deployment));
+        let namespace = place(program.deployment).0;
+        let deployment = object("apps/v1", "Deployment", program.deployment);
         let pod = self.cluster.admin.get(&deployment)["spec"]["template"]["spec"].take();
-        let (container, account) =
-            (pod["containers"].as_array().unwrap().last().unwrap(), pod["serviceAccountName"].as_str().unwrap());
+        let container = pod["containers"].as_array().unwrap().last().unwrap();
+        let account = pod["serviceAccountName"].as_str().unwrap();
         let kubeconfig = self.cluster.kubeconfig(&self.cluster.token_of(namespace, account)).display().to_string();
 
         let mut command = isolated(file_of(program.tool, program.name), self.cluster.dir());
@@ -88,7 +88,8 @@ impl Lab {
             command.env(variable["name"].as_str().unwrap(), variable["value"].as_str().unwrap_or(from_pod));
         }
         // Whatever it might send elsewhere goes to a closed port.
-        let (ip, api_server) = (loopback(), self.cluster.address());
+        let ip = loopback();
+        let api_server = self.cluster.address();
         command.envs([
             ("KUBECONFIG", kubeconfig.as_str()),
             ("HTTPS_PROXY", &format!("http://{ip}:9")),

@@ -16,16 +16,19 @@ use crate::{
 fn start_syncer(host: &Cluster, virtual_cluster: &Cluster) -> [Process; 2] {
     install(host, &file_of("vcluster", "manifests.yaml"), "team-a");
     host.opt_in(&["team-a"]);
-    let (ip, dir) = (loopback(), host.dir().join("vcluster"));
+    let ip = loopback();
+    let dir = host.dir().join("vcluster");
     issue(&dir, &authority(&[]), &ip.to_string());
-    let (mut signer, key) = (CertificateParams::new([]).unwrap(), KeyPair::generate().unwrap());
+    let mut signer = CertificateParams::new([]).unwrap();
+    let key = KeyPair::generate().unwrap();
     signer.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     fs::write(dir.join("signer.crt"), signer.self_signed(&key).unwrap().pem()).unwrap();
     fs::write(dir.join("signer.key"), key.serialize_pem()).unwrap();
     let config = host.admin.get(&object("v1", "Secret", "team-a/vc-config-dev"))["data"]["config.yaml"].take();
     fs::write(dir.join("config.yaml"), serde_json::from_value::<ByteString>(config).unwrap().0).unwrap();
 
-    let (clients, peers) = (format!("https://{ip}:12379"), format!("http://{ip}:12380"));
+    let clients = format!("https://{ip}:12379");
+    let peers = format!("http://{ip}:12380");
     let mut etcd = isolated(tool("etcd"), &dir);
     etcd.args([
         "--cert-file=tls.crt",
@@ -44,7 +47,8 @@ fn start_syncer(host: &Cluster, virtual_cluster: &Cluster) -> [Process; 2] {
     ]);
 
     let kubeconfig = virtual_cluster.kubeconfig("admin").display().to_string();
-    let (store, pki) = ("controlPlane.backingStore.etcd.external", "experimental.virtualClusterKubeConfig");
+    let store = "controlPlane.backingStore.etcd.external";
+    let pki = "experimental.virtualClusterKubeConfig";
     let settings = [
         "telemetry.enabled=false".to_owned(),
         "controlPlane.coredns.enabled=false".into(),
@@ -78,7 +82,8 @@ fn start_syncer(host: &Cluster, virtual_cluster: &Cluster) -> [Process; 2] {
 #[test]
 fn vcluster() {
     file_of("vcluster", "vcluster");
-    let (lab, virtual_cluster) = (Lab::start(&[]), Cluster::bare(&[]));
+    let lab = Lab::start(&[]);
+    let virtual_cluster = Cluster::bare(&[]);
     let host = &lab.cluster;
     virtual_cluster.admin.create(&object("v1", "ServiceAccount", "default/default"));
     let [syncer, _etcd] = start_syncer(host, &virtual_cluster);

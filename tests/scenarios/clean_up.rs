@@ -23,7 +23,8 @@ fn names_in_teams(cluster: &Cluster) -> BTreeSet<String> {
 }
 
 fn leave_copies_behind(stage: &impl Stage) {
-    let (cluster, admin) = (stage.cluster(), &stage.cluster().admin);
+    let cluster = stage.cluster();
+    let admin = &stage.cluster().admin;
     let tenant = admin.named("tenant");
     cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
     for name in ["merged-seen", "merged-unseen"] {
@@ -91,7 +92,7 @@ pub fn clean_up(stage: &impl Stage) {
     ]);
     cluster.grant_tenant(None, all_but_cron_jobs);
     let blind = cluster.cli_as("tenant", &["prune", "-A", "--yes", "--include-unmarked"]);
-    assert!(blind.code == 1 && blind.err.contains("nothing can be pruned: cronjobs.batch is forbidden"), "{blind:#?}");
+    assert!(blind.code == 1 && blind.err.contains("cronjobs.batch is forbidden"), "{blind:#?}");
     assert_eq!(names_in_teams(cluster), remaining);
 
     let pruned = cluster.cli_confirmed_after(&["prune", "-A"], || drop(cluster.admin.create(&source("returns"))));

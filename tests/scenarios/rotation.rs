@@ -14,8 +14,10 @@ fn copy_in(namespace: &str) -> Value {
 }
 
 pub fn rotation(stage: &impl Stage) {
-    let (cluster, admin) = (stage.cluster(), &stage.cluster().admin);
-    let (tenant, copies) = (admin.named("tenant"), |more: &[&str]| cluster.cli(&[&COPIES, more].concat()));
+    let cluster = stage.cluster();
+    let admin = &stage.cluster().admin;
+    let tenant = admin.named("tenant");
+    let copies = |more: &[&str]| cluster.cli(&[&COPIES, more].concat());
     let shops = Vec::from_iter((0..50).map(|i| format!("shop-{i:02}")));
     cluster.opt_in(&Vec::from_iter(shops.iter().map(String::as_str)));
     cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));

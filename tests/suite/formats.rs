@@ -31,7 +31,9 @@ impl Stored {
         let [policy, keys, _authority, _kinds, left_behind, copies @ ..] = objects.as_slice() else {
             panic!("the fixture has changed")
         };
-        let (policy, keys, left_behind) = (policy.clone(), keys.clone(), left_behind.clone());
+        let policy = policy.clone();
+        let keys = keys.clone();
+        let left_behind = left_behind.clone();
         Self { policy, keys, left_behind, copies: copies.to_vec(), ca_bundle }
     }
 }
@@ -47,7 +49,8 @@ fn cluster_of_version_1() -> (Cluster, Stored) {
 #[test]
 fn a_server_takes_over_what_version_1_stored() {
     let (cluster, stored) = cluster_of_version_1();
-    let (admin, server) = (&cluster.admin, Server::beside(&cluster, &[]));
+    let admin = &cluster.admin;
+    let server = Server::beside(&cluster, &[]);
     cluster.await_ready(&stored.policy);
     let registered = &admin.get(&webhook_configuration())["webhooks"][0]["clientConfig"]["caBundle"];
     assert_eq!(*registered, json!(k8s_openapi::ByteString(stored.ca_bundle.into_bytes())));
@@ -78,7 +81,8 @@ fn audit_opens_the_records_of_version_1() {
 
 /// The record that `mutate` gives the fixtures' copy `new-key` with this key Secret.
 fn sealed_with(keys: &Value) -> String {
-    let (stored, dir) = (Stored::load(Value::clone), tempfile::TempDir::new().unwrap());
+    let stored = Stored::load(Value::clone);
+    let dir = tempfile::TempDir::new().unwrap();
     let source = merged(&recording("replicator-push-source"), json!({"metadata": {"name": "new-key"}}));
     let changed_source = merged(&source, json!({"metadata": {"resourceVersion": "300"}}));
     let items = [stored.policy, keys.clone(), changed_source, pushed(&source, "team-a")];
@@ -100,8 +104,11 @@ fn sealing_the_same_entry_gives_the_bytes_of_version_2() {
 #[test]
 fn audit_opens_the_records_of_version_2() {
     let dir = tempfile::TempDir::new().unwrap();
-    let report =
-        Ran::of(isolated(BINARY, dir.path()).args(["audit", "-o", "json", "-f"]).arg(repository(VERSION_2))).json();
+    // With these the dump stands for a whole cluster, so the markers cannot mean a source that it lacks.
+    let rest = [namespace("kube-provenance"), namespace("team-a")].map(|object| object.to_string());
+    fs::write(dir.path().join("rest.json"), rest.concat()).unwrap();
+    let args = ["audit", "-o", "json", "-f", "rest.json", "-f"];
+    let report = Ran::of(isolated(BINARY, dir.path()).args(args).arg(repository(VERSION_2))).json();
     let describe =
         |link: &Value| json!([link["agent"], link["evidence"], link["source"]["apiVersion"], link["source"]["uid"]]);
     let uid = recording("replicator-push-source")["metadata"]["uid"].take();

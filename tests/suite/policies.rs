@@ -158,7 +158,8 @@ fn an_observing_policy_changes_nothing() {
 fn an_observing_policy_counts_what_it_would_change() {
     let cluster = Cluster::shared();
     let served = cluster.serve("replicator", observing());
-    let (series, push) = (r#"policy="replicator",outcome="observed""#, || cluster.push_new("registry", "team-a"));
+    let series = r#"policy="replicator",outcome="observed""#;
+    let push = || cluster.push_new("registry", "team-a");
     assert_eq!(cluster.server.metric_increase("admissions_total", series, push), 1.0);
     cluster.admin.when(&served, "a count", |now| now["status"]["wouldChange"] == 1);
 }

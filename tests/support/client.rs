@@ -45,7 +45,8 @@ pub(super) fn agent(authority_pem: &[u8]) -> ureq::Agent {
 }
 
 pub fn collection_of(object: &Value) -> String {
-    let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap().to_lowercase());
+    let api_version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap().to_lowercase();
     let root = if api_version.contains('/') { "apis" } else { "api" };
     let scope = object["metadata"]["namespace"].as_str().map(|ns| format!("/namespaces/{ns}")).unwrap_or_default();
     format!("/{root}/{api_version}{scope}/{}", plural_of(&kind))

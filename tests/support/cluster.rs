@@ -1,26 +1,22 @@
-//! etcd, kube-apiserver and, on request, kube-controller-manager. There are no nodes, so Pods exist
-//! but never run. Service addresses are on loopback, so the API server dials nothing else.
+//! A control plane and, on request, kube-controller-manager. There are no nodes, so Pods exist but never run.
 
 use std::{
     fs,
     io::Write,
-    net::Ipv4Addr,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Condvar, Mutex},
 };
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
 use super::{
-    BINARY, Client, OPT_IN, Process, REPLICATOR, Ran, Server, isolated, labels, loopback, merged, namespace, policy,
-    pushed, pushing, ready, tool, until,
+    BINARY, Client, OPT_IN, Process, REPLICATOR, Ran, Server, isolated, labels, merged, namespace, policy, pushed,
+    pushing, ready, spares::Lent, tool, until,
 };
 
 /// Each control plane takes about half a gigabyte, however many cores the test runner sees.
-static FREE_SLOTS: (Mutex<usize>, Condvar) = (Mutex::new(4), Condvar::new());
+static FREE_SLOTS: (Mutex<usize>, Condvar) = (Mutex::new(6), Condvar::new());
 
 struct Slot;
 
@@ -29,37 +25,6 @@ impl Drop for Slot {
         *FREE_SLOTS.0.lock().unwrap() += 1;
         FREE_SLOTS.1.notify_one();
     }
-}
-
-pub fn authority(hosts: &[String]) -> CertifiedIssuer<'static, KeyPair> {
-    let mut params = CertificateParams::new(hosts).unwrap();
-    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    params.distinguished_name.push(DnType::CommonName, "test CA");
-    CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
-}
-
-/// Writes `tls.crt`, `tls.key` and `ca.crt`.
-pub fn issue(dir: &Path, authority: &CertifiedIssuer<'_, KeyPair>, name: &str) {
-    let key = KeyPair::generate().unwrap();
-    let certificate = CertificateParams::new([name.into()]).unwrap().signed_by(&key, authority).unwrap();
-    fs::create_dir_all(dir).unwrap();
-    for (file, pem) in [("tls.crt", certificate.pem()), ("tls.key", key.serialize_pem()), ("ca.crt", authority.pem())] {
-        fs::write(dir.join(file), pem).unwrap();
-    }
-}
-
-pub fn start_etcd(ip: Ipv4Addr, dir: &Path) -> Process {
-    let (clients, peers) = (format!("http://{ip}:12379"), format!("http://{ip}:12380"));
-    let mut etcd = isolated(tool("etcd"), dir);
-    etcd.args([
-        "--data-dir=etcd",
-        "--unsafe-no-fsync",
-        "--quota-backend-bytes=8000000000",
-        &format!("--initial-cluster=default={peers}"),
-    ]);
-    etcd.args(["--listen-client-urls", &clients, "--advertise-client-urls", &clients]);
-    etcd.args(["--listen-peer-urls", &peers, "--initial-advertise-peer-urls", &peers]);
-    Process::spawn(&mut etcd, &dir.join("etcd.log"))
 }
 
 fn restore(dir: &Path) {
@@ -77,12 +42,8 @@ pub struct Context {
 
 pub struct Cluster {
     pub admin: Client,
-    ip: Ipv4Addr,
-    flags: Vec<String>,
     controllers: Option<Process>,
-    apiserver: Option<Process>,
-    etcd: Process,
-    dir: TempDir,
+    plane: Lent,
     _slot: Slot,
 }
 
@@ -106,25 +67,9 @@ impl Cluster {
 
     pub fn bare(flags: &[&str]) -> Self {
         *FREE_SLOTS.1.wait_while(FREE_SLOTS.0.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
-        let (slot, ip, dir) = (Slot, loopback(), TempDir::new().unwrap());
-        let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();
-        let (authority, key) = (authority(&[]), KeyPair::generate().unwrap());
-        write("ca.crt", &authority.pem());
-        write("tls.crt", &CertificateParams::new([ip.to_string()]).unwrap().signed_by(&key, &authority).unwrap().pem());
-        write("tls.key", &key.serialize_pem());
-        write(
-            "tokens.csv",
-            "admin,admin,admin,system:masters\nprovenance,provenance,provenance,system:masters\ntenant,tenant,tenant\n",
-        );
-        let rules = json!([{"level": "None", "users": ["system:apiserver"]}, {"level": "Metadata"}]);
-        write("audit.json", &json!({"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "omitStages": ["RequestReceived"], "rules": rules}).to_string());
-
-        let etcd = start_etcd(ip, dir.path());
-        let admin = Client::new(&format!("https://{ip}:16443"), &authority.pem(), "admin");
-        let flags = flags.iter().map(ToString::to_string).collect();
-        let mut cluster = Self { admin, ip, flags, controllers: None, apiserver: None, etcd, dir, _slot: slot };
-        cluster.start_apiserver();
-        cluster
+        let slot = Slot;
+        let plane = Lent::with_flags(flags);
+        Self { admin: plane.admin.clone(), controllers: None, plane, _slot: slot }
     }
 
     pub fn install_crd(&self) {
@@ -132,7 +77,11 @@ impl Cluster {
     }
 
     pub fn stop_apiserver(&mut self) {
-        self.apiserver = None;
+        self.plane.stop_apiserver();
+    }
+
+    pub fn start_apiserver(&mut self) {
+        self.plane.start_apiserver();
     }
 
     pub fn back_up_etcd(&mut self) {
@@ -146,57 +95,23 @@ impl Cluster {
 
     /// The API server goes on running, so no watch is closed.
     pub fn restore_etcd_under_the_apiserver(&mut self) {
-        self.restart_etcd(restore);
-        until("the API server to reconnect", || self.admin.call("GET", "/readyz", "", &Value::Null).0 == 200);
+        self.plane.restart_etcd(restore);
+        until("the API server to reconnect", || self.plane.is_ready());
     }
 
     /// Stores an object as it is. The API server would refuse the loopback addresses that the tests have.
     pub fn store_unvalidated(&self, key: &str, object: &Value) {
-        let mut etcdctl = isolated(tool("etcdctl"), self.dir());
-        etcdctl.arg(format!("--endpoints=http://{}:12379", self.ip));
-        Ran::of(etcdctl.args(["put", &format!("/registry/{key}"), &object.to_string()])).ok();
+        self.plane.etcd().put(&format!("/registry/{key}"), object.to_string().as_bytes());
+    }
+
+    pub(super) fn stored_keys(&self) -> Vec<String> {
+        self.plane.etcd().keys().into_keys().collect()
     }
 
     fn with_etcd_stopped(&mut self, action: impl FnOnce(&Path)) {
         self.stop_apiserver();
-        self.restart_etcd(action);
+        self.plane.restart_etcd(action);
         self.start_apiserver();
-    }
-
-    fn restart_etcd(&mut self, action: impl FnOnce(&Path)) {
-        self.etcd.signal("TERM");
-        self.etcd.0.wait().unwrap();
-        action(self.dir());
-        self.etcd = start_etcd(self.ip, self.dir());
-    }
-
-    pub fn start_apiserver(&mut self) {
-        let mut command = isolated(tool("kube-apiserver"), self.dir());
-        command.args([format!("--etcd-servers=http://{}:12379", self.ip), format!("--bind-address={}", self.ip)]);
-        command.args([
-            "--advertise-address=127.0.0.1",
-            "--secure-port=16443",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=127.96.0.0/16",
-            "--tls-cert-file=tls.crt",
-            "--tls-private-key-file=tls.key",
-            "--token-auth-file=tokens.csv",
-            "--authorization-mode=RBAC",
-            "--service-account-issuer=https://localhost",
-            "--service-account-key-file=tls.crt",
-            "--service-account-signing-key-file=tls.key",
-            "--disable-admission-plugins=ServiceAccount",
-        ]);
-        let mut process = Process::spawn(command.args(&self.flags), &self.dir().join("apiserver.log"));
-        until("the API server", || {
-            assert!(
-                process.0.try_wait().unwrap().is_none(),
-                "{}",
-                fs::read_to_string(self.dir().join("apiserver.log")).unwrap()
-            );
-            self.admin.call("GET", "/readyz", "", &Value::Null).0 == 200
-        });
-        self.apiserver = Some(process);
     }
 
     /// Define custom resources first: the garbage collector looks for new kinds only twice a minute.
@@ -215,15 +130,15 @@ impl Cluster {
     }
 
     pub fn dir(&self) -> &Path {
-        self.dir.path()
+        self.plane.dir()
     }
 
     pub(super) fn pids(&self) -> impl Iterator<Item = u32> {
-        self.controllers.iter().chain(&self.apiserver).chain([&self.etcd]).map(|process| process.0.id())
+        self.controllers.iter().map(|process| process.0.id()).chain(self.plane.pids())
     }
 
     pub fn address(&self) -> String {
-        format!("{}:16443", self.ip)
+        format!("{}:16443", self.plane.ip)
     }
 
     /// The tokens `admin` and `provenance` may do anything, and `tenant` nothing.
@@ -232,7 +147,7 @@ impl Cluster {
     }
 
     pub fn kubeconfig_via(&self, token: &str, address: &str) -> PathBuf {
-        let server = json!({"server": format!("https://{address}"), "tls-server-name": self.ip, "certificate-authority": self.dir().join("ca.crt")});
+        let server = json!({"server": format!("https://{address}"), "tls-server-name": self.plane.ip, "certificate-authority": self.dir().join("ca.crt")});
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "test",
             "clusters": [{"name": "test", "cluster": server}],
@@ -365,7 +280,8 @@ impl Cluster {
     /// Creates a CRD, and waits until discovery lists it.
     pub fn define(&self, crd: &Value) {
         self.admin.create(crd);
-        let (spec, plural) = (&crd["spec"], &crd["spec"]["names"]["plural"]);
+        let spec = &crd["spec"];
+        let plural = &crd["spec"]["names"]["plural"];
         let path =
             format!("/apis/{}/{}", spec["group"].as_str().unwrap(), spec["versions"][0]["name"].as_str().unwrap());
         until("a new kind", || {

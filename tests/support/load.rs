@@ -15,9 +15,11 @@ use super::{Cluster, is_recorded, labels, merged, pushed, pushing, until};
 pub fn assert_no_write_fails_during(cluster: &Cluster, action: impl FnOnce()) {
     const BEFORE_AND_AFTER: usize = 50;
     const MOST_ROUNDS: usize = 24_000;
-    let (replicator, source) = (cluster.replicator(), cluster.admin.apply("test", &pushing("platform/registry")));
+    let replicator = cluster.replicator();
+    let source = cluster.admin.apply("test", &pushing("platform/registry"));
     replicator.try_create(&pushed(&source, "team-b"));
-    let (rounds, limit) = (AtomicUsize::new(0), AtomicUsize::new(MOST_ROUNDS));
+    let rounds = AtomicUsize::new(0);
+    let limit = AtomicUsize::new(MOST_ROUNDS);
     let write = || {
         while rounds.load(SeqCst) < limit.load(SeqCst) {
             let update =

@@ -1,28 +1,36 @@
 //! The harness: real control planes and real servers, each on a loopback address of its own.
 
+mod certificates;
 mod client;
 mod cluster;
+mod etcd;
 mod guards;
 mod load;
 mod objects;
+mod plane;
 mod proxy;
 mod recording;
+mod relay;
 mod server;
 mod shared;
+mod spares;
 mod stranger;
 mod tools;
 mod webhook;
 
 use std::{
     net::Ipv4Addr,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Output, Stdio},
     sync::atomic::{AtomicU32, Ordering},
     time::{Duration, Instant},
 };
 
+pub use certificates::{authority, issue};
 pub use client::{Client, Tls, connect_tls, connect_tls_to, url_of};
-pub use cluster::{Cluster, Context, authority, issue, start_etcd};
+pub use cluster::{Cluster, Context};
+pub use etcd::start_etcd;
 pub use guards::deny_writes_by;
 pub use load::assert_no_write_fails_during;
 pub use objects::*;
@@ -45,7 +53,8 @@ pub fn repository(path: &str) -> PathBuf {
 /// An address that nothing else uses, so that fixed ports cannot collide.
 pub fn loopback() -> Ipv4Addr {
     static NEXT: AtomicU32 = AtomicU32::new(1);
-    let (process, serial) = (std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
+    let process = std::process::id();
+    let serial = NEXT.fetch_add(1, Ordering::Relaxed);
     Ipv4Addr::new(127, 1 + (process % 90) as u8, ((process / 90 + serial / 250) % 256) as u8, 1 + (serial % 250) as u8)
 }
 
@@ -88,10 +97,29 @@ impl Drop for Process {
     }
 }
 
+/// For processes in a static, which is never dropped. A shell reads from a pipe that closes when this process
+/// ends, for whatever reason, and then kills them and removes their folders. Dropping it calls that off.
+struct Reaper {
+    _shell: Process,
+}
+
+impl Reaper {
+    fn of(pids: impl Iterator<Item = u32>, folders: &[&Path]) -> Self {
+        let pids = Vec::from_iter(pids.map(|pid| pid.to_string())).join(" ");
+        let script = format!(r#"read -r _; kill -KILL {pids} 2>/dev/null; rm -rf -- "$@""#);
+        let mut shell = isolated("sh", folders[0]);
+        // In a process group of its own it survives Ctrl-C.
+        shell.args(["-c", &script, "sh"]).args(folders).stdin(Stdio::piped()).process_group(0);
+        Self { _shell: Process(shell.spawn().unwrap()) }
+    }
+}
+
 /// A command that sees nothing of the caller's cluster, proxies or settings.
 pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
+    // The control plane and kubectl then spend a fifth less CPU, for a third more memory.
+    command.env("GOGC", "400");
     command.env("KUBECONFIG", home.join("no-kubeconfig")).current_dir(home).stdin(Stdio::null());
     // Elsewhere the copier is played and will not write again, so a test would only sit out the default.
     if env!("CARGO_CRATE_NAME") != "copiers" {

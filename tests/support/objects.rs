@@ -74,7 +74,8 @@ pub fn recording(name: &str) -> Value {
 
 /// A kind that takes any fields.
 pub fn crd(api_version: &str, kind: &str, scope: &str) -> Value {
-    let ((group, version), plural) = (api_version.split_once('/').unwrap(), kind.to_lowercase() + "s");
+    let (group, version) = api_version.split_once('/').unwrap();
+    let plural = kind.to_lowercase() + "s";
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
     let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions});
@@ -85,7 +86,8 @@ pub fn crd(api_version: &str, kind: &str, scope: &str) -> Value {
 }
 
 pub fn owned_by(owner: &Value) -> Value {
-    let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+    let name = &owner["metadata"]["name"];
+    let uid = &owner["metadata"]["uid"];
     json!({"ownerReferences": [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name, "uid": uid, "controller": true, "blockOwnerDeletion": true}]})
 }
 

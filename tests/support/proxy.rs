@@ -33,8 +33,8 @@ pub struct Proxy {
 impl Proxy {
     pub fn listen(address: &str) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_io().build().unwrap();
-        let (listener, routes) =
-            (runtime.block_on(TcpListener::bind(address)).unwrap(), Arc::<Mutex<Routes>>::default());
+        let listener = runtime.block_on(TcpListener::bind(address)).unwrap();
+        let routes = Arc::<Mutex<Routes>>::default();
         runtime.spawn(forward(listener, routes.clone()));
         Self { routes, _runtime: runtime }
     }
@@ -73,7 +73,8 @@ async fn forward(listener: TcpListener, routes: Arc<Mutex<Routes>>) {
             let mut server = TcpStream::connect(backend).await?;
             client.set_nodelay(true)?;
             server.set_nodelay(true)?;
-            let ((mut from_client, to_client), (from_server, mut to_server)) = (client.split(), server.split());
+            let (mut from_client, to_client) = client.split();
+            let (from_server, mut to_server) = server.split();
             let requests = async {
                 tokio::io::copy(&mut from_client, &mut to_server).await?;
                 to_server.shutdown().await

@@ -27,7 +27,8 @@ impl Server {
     }
 
     pub fn of_program(program: &Path, kubeconfig: Option<PathBuf>, args: &[&str]) -> Self {
-        let (ip, dir) = (loopback(), TempDir::new().unwrap());
+        let ip = loopback();
+        let dir = TempDir::new().unwrap();
         let mut command = isolated(program, dir.path());
         command.args(["serve", &format!("--listen={ip}:18443")]).args(args);
         command.env("KUBE_PROVENANCE_ADMIN_LISTEN", format!("{ip}:18080"));

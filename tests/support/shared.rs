@@ -6,15 +6,13 @@
 
 use std::{
     ops::Deref,
-    os::unix::process::CommandExt,
-    process::{Child, Stdio},
-    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+    sync::{Condvar, LazyLock, Mutex},
 };
 
 use serde_json::{Value, json};
 
 use super::{
-    Cluster, OPT_IN, Server, crd, eventually, isolated, labels, merged, namespace, object, until, url_of, version,
+    Cluster, OPT_IN, Reaper, Server, crd, eventually, labels, merged, namespace, object, until, url_of, version,
 };
 
 /// As API version, kind and scope. They are defined before the garbage collector starts.
@@ -39,24 +37,37 @@ const CUSTOM_KINDS: [(&str, &str, &str); 18] = [
     ("trust.cert-manager.io/v1alpha1", "Bundle", "Cluster"),
 ];
 
-static ENVIRONMENT: LazyLock<Environment> = LazyLock::new(Environment::start);
-static TURN: Mutex<()> = Mutex::new(());
+/// Two, so that one test can work while the other waits for a process.
+static ENVIRONMENTS: [LazyLock<Environment>; 2] = [const { LazyLock::new(Environment::start) }; 2];
+/// The numbers of those that no test has. The last goes first, so a single test starts only one.
+static FREE: LazyLock<Mutex<Vec<usize>>> = LazyLock::new(|| Mutex::new((0..ENVIRONMENTS.len()).collect()));
+static FREED: Condvar = Condvar::new();
 
-/// A test's turn on the shared cluster. A test that takes a second one waits for ever.
+/// A test's turn on a shared cluster. A test that takes a second one may wait for ever.
 pub struct SharedCluster {
     pub server: &'static Server,
     cluster: &'static Cluster,
-    _turn: MutexGuard<'static, ()>,
+    _turn: Turn,
+}
+
+struct Turn(usize);
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        FREE.lock().unwrap().push(self.0);
+        FREED.notify_one();
+    }
 }
 
 impl Cluster {
     /// A cluster with a running server, the workload controllers, the custom kinds of all profiles
     /// and the [standard namespaces](Self::standard_namespaces).
     pub fn shared() -> SharedCluster {
+        let turn = Turn(FREED.wait_while(FREE.lock().unwrap(), |free| free.is_empty()).unwrap().pop().unwrap());
+        let environment = &ENVIRONMENTS[turn.0];
+        let shared = SharedCluster { server: &environment.server, cluster: &environment.cluster, _turn: turn };
         // What a failed test left behind is removed like anything else.
-        let turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
-        let shared = SharedCluster { server: &ENVIRONMENT.server, cluster: &ENVIRONMENT.cluster, _turn: turn };
-        ENVIRONMENT.reset();
+        environment.reset();
         shared
     }
 }
@@ -96,7 +107,7 @@ struct Environment {
     server: Server,
     /// The paths that list what a test may have created.
     collections: Vec<String>,
-    _cleanup: Child,
+    _reaper: Reaper,
 }
 
 impl Environment {
@@ -108,7 +119,8 @@ impl Environment {
         cluster.start_controllers();
         cluster.standard_namespaces();
         let server = Server::beside(&cluster, &[]);
-        Self { collections: collections(&cluster), _cleanup: clean_up_at_exit(&cluster, &server), cluster, server }
+        let reaper = Reaper::of(cluster.pids().chain([server.pid()]), &[cluster.dir(), server.dir()]);
+        Self { collections: collections(&cluster), _reaper: reaper, cluster, server }
     }
 
     fn reset(&self) {
@@ -121,7 +133,9 @@ impl Environment {
         }
 
         // A controller may replace an object until its owner has gone too.
+        let keys = cluster.stored_keys().concat();
         let mut occupied = self.collections.clone();
+        occupied.retain(|collection| keys.contains(&format!("/{}/", name_in_etcd(collection))));
         eventually("the last test's objects to go", || {
             occupied.retain(|collection| self.delete_all(collection) > 0);
             occupied.is_empty().then_some(()).ok_or_else(|| occupied.join(", "))
@@ -162,6 +176,14 @@ impl Environment {
     }
 }
 
+fn name_in_etcd(collection: &str) -> &str {
+    match collection.rsplit('/').next().unwrap() {
+        "ingresses" => "ingress",
+        "replicationcontrollers" => "controllers",
+        plural => plural,
+    }
+}
+
 fn is_system_namespace(name: &str) -> bool {
     name == "default" || name.starts_with("kube-")
 }
@@ -182,15 +204,4 @@ fn collections(cluster: &Cluster) -> Vec<String> {
         }
     }
     collections
-}
-
-/// A static is never dropped. So a shell reads from a pipe that closes when this process ends, for
-/// whatever reason, and then kills the processes and removes their directories. It has a process
-/// group of its own, so that it survives Ctrl-C.
-fn clean_up_at_exit(cluster: &Cluster, server: &Server) -> Child {
-    let pids: Vec<_> = cluster.pids().chain([server.pid()]).map(|pid| pid.to_string()).collect();
-    let script = format!(r#"read -r _; kill -KILL {} 2>/dev/null; rm -rf -- "$@""#, pids.join(" "));
-    let mut shell = isolated("sh", cluster.dir());
-    shell.args(["-c", &script, "sh"]).args([cluster.dir(), server.dir()]);
-    shell.stdin(Stdio::piped()).process_group(0).spawn().unwrap()
 }

@@ -11,7 +11,8 @@ pub fn tool(name: &str) -> PathBuf {
         match name {
             "helm" => conda_program(name, "helm-4", &["kubernetes-helm=4"]),
             _ => {
-                let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
+                let server = format!("kubernetes-server={version}");
+                let client = format!("kubernetes-client={version}");
                 conda_program(name, &format!("kubernetes-{version}"), &[&server, &client, "etcd"])
             }
         }

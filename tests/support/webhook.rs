@@ -24,8 +24,10 @@ pub fn register_webhook(
     matching: Value,
     patch: impl Fn(&Value) -> Value + Send + 'static,
 ) {
-    let (listener, key) = (TcpListener::bind((loopback(), 0)).unwrap(), KeyPair::generate().unwrap());
-    let (address, authority) = (listener.local_addr().unwrap(), authority(&[]));
+    let listener = TcpListener::bind((loopback(), 0)).unwrap();
+    let key = KeyPair::generate().unwrap();
+    let address = listener.local_addr().unwrap();
+    let authority = authority(&[]);
     let certificate = CertificateParams::new([address.ip().to_string()]).unwrap().signed_by(&key, &authority).unwrap();
     let tls = ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
     let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();

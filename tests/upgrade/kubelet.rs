@@ -66,7 +66,8 @@ impl<'a> Kubelet<'a> {
     }
 
     fn sync(&mut self, pod: &Value) {
-        let (admin, name) = (&self.cluster.admin, pod["metadata"]["name"].as_str().unwrap());
+        let admin = &self.cluster.admin;
+        let name = pod["metadata"]["name"].as_str().unwrap();
         let is_deleted = pod["metadata"]["deletionTimestamp"].is_string();
         let Some(container) = self.running.get_mut(name) else {
             return self.running.extend((!is_deleted).then(|| self.start(pod)).flatten().map(|c| (name.to_owned(), c)));

@@ -83,6 +83,12 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [kube-provenance]
     verbs: [get]
+  {{- if .Values.auditor.listEveryKind }}
+  # An object of any kind may have a copy for its owner, and would be deleted with it.
+  - apiGroups: ["*"]
+    resources: ["*"]
+    verbs: [list]
+  {{- end }}
   {{- range .Values.rbac.extraRules }}
   - {{ merge (dict "verbs" (list "get" "list")) (omit . "verbs") | toJson }}
   {{- end }}

@@ -5,15 +5,18 @@ use std::collections::BTreeMap;
 use console::style;
 use termtree::Tree;
 
-use super::family::{Family, Node};
 use crate::{
     cli::{
-        link::{Link, Place, Reference},
-        survey::Consumer,
+        output::{coloured_states, states_text},
         terminal::{self, NONE, clean},
     },
-    consumers::Restart,
+    consumers::{Consumer, Restart},
+    judge::{
+        Link, Location, Reference,
+        family::{Family, Node},
+    },
     record::Evidence,
+    words::count,
 };
 
 /// Each level indents its lines further, so the text grows with the square of the depth.
@@ -31,10 +34,10 @@ impl<'a> User<'a> {
     /// Pods are under their workload. The ReplicaSets and Jobs between are left out if it refers itself.
     fn grouped(consumers: Option<&'a [Consumer]>) -> Vec<Self> {
         let new = |object| Self { object, fields: Vec::new(), restart: Restart::NotNeeded, members: Vec::new() };
-        let mut groups = BTreeMap::<Place, Self>::new();
+        let mut groups = BTreeMap::<Location, Self>::new();
         for Consumer { object, via, needs_restart, workload } in consumers.unwrap_or_default() {
             let top = workload.as_ref().unwrap_or(object);
-            let group = groups.entry(top.place()).or_insert_with(|| new(top));
+            let group = groups.entry(top.location()).or_insert_with(|| new(top));
             if workload.is_some() && group.members.last().is_none_or(|last| last.object != object) {
                 group.members.push(new(object));
             }
@@ -75,17 +78,20 @@ fn verdict(restart: Restart) -> &'static str {
     }
 }
 
-fn how(family: &Family, Node { link, parent, .. }: &Node) -> String {
-    let parent = parent.checked_sub(1).map_or(&family.root, |i| &family.nodes[i].link.object);
-    let evidence = match &link.source {
-        _ if link.object.is_missing => None,
+fn how(family: &Family, node: &Node) -> String {
+    let Some(finding) = &node.link.finding else { return String::new() };
+    let parent = family.parent_of(node).map_or(&family.root, |link| &link.object).location();
+    let evidence = match &finding.source {
+        _ if node.link.is_missing => None,
         None => Some("possible copy".into()),
-        Some(other) if link.rivals.iter().any(|r| r.place() == parent.place()) && other.place() != parent.place() => {
+        Some(other)
+            if other.location() != parent && finding.rivals().iter().any(|rival| rival.location() == parent) =>
+        {
             Some(format!("last written from {other}"))
         }
-        Some(_) => link.evidence.map(Evidence::as_str).map(String::from),
+        Some(_) => finding.evidence.map(Evidence::as_str).map(String::from),
     };
-    link.agent.as_deref().into_iter().chain(evidence.as_deref()).collect::<Vec<_>>().join(", ")
+    finding.agent.as_deref().into_iter().chain(evidence.as_deref()).collect::<Vec<_>>().join(", ")
 }
 
 pub fn tree(family: &Family) -> String {
@@ -100,7 +106,7 @@ pub fn tree(family: &Family) -> String {
     for (i, node) in nodes.iter().enumerate().rev().filter(|(_, node)| node.depth <= MAX_TREE_DEPTH) {
         let link = &node.link;
         let label =
-            format!("{}  {}", clean(&format!("{}  ({})", link.object, how(family, node))), link.coloured_states());
+            format!("{}  {}", clean(&format!("{}  ({})", link.object, how(family, node))), coloured_states(link));
         let branch = branch(label, link.consumers.as_deref(), &mut leaves[i + 1]);
         leaves[node.parent].push(branch);
     }
@@ -113,13 +119,13 @@ pub fn tree(family: &Family) -> String {
 }
 
 /// The root and each link, with what refers to it.
-fn consumers<'a>(family: &'a Family, links: &'a [Link]) -> impl Iterator<Item = (&'a Reference, &'a Consumer)> {
+fn consumers<'a>(family: &'a Family, links: &'a [&Link]) -> impl Iterator<Item = (&'a Reference, &'a Consumer)> {
     let all =
         [(&family.root, &family.root_consumers)].into_iter().chain(links.iter().map(|l| (&l.object, &l.consumers)));
     all.flat_map(|(object, consumers)| consumers.iter().flatten().map(move |consumer| (object, consumer)))
 }
 
-pub fn consumer_table(family: &Family, links: &[Link]) -> String {
+pub fn consumer_table(family: &Family, links: &[&Link]) -> String {
     let row = |(object, Consumer { object: consumer, via, needs_restart, workload }): (&Reference, &Consumer)| {
         let workload = workload.as_ref().map_or(NONE.into(), ToString::to_string);
         let cells = [&object.to_string(), &consumer.to_string(), &workload, via, verdict(*needs_restart)];
@@ -134,16 +140,16 @@ pub fn consumer_table(family: &Family, links: &[Link]) -> String {
 }
 
 /// One line for each workload, or lone Pod, that goes on with an old value or may.
-pub fn restarts(family: &Family, links: &[Link]) -> String {
-    let mut by_workload = BTreeMap::<String, BTreeMap<Place, Restart>>::new();
+pub fn restarts(family: &Family, links: &[&Link]) -> String {
+    let mut by_workload = BTreeMap::<String, BTreeMap<Location, Restart>>::new();
     for (_, consumer) in consumers(family, links).filter(|(_, consumer)| consumer.needs_restart != Restart::NotNeeded) {
         let pods = by_workload.entry(consumer.workload.as_ref().unwrap_or(&consumer.object).to_string()).or_default();
-        let restart = pods.entry(consumer.object.place()).or_insert(consumer.needs_restart);
+        let restart = pods.entry(consumer.object.location()).or_insert(consumer.needs_restart);
         *restart = consumer.needs_restart.max(*restart);
     }
-    let line = |(workload, pods): (String, BTreeMap<Place, Restart>)| {
+    let line = |(workload, pods): (String, BTreeMap<Location, Restart>)| {
         let restart = pods.values().copied().max().unwrap_or(Restart::Unknown);
-        format!("{} {} ({}).\n", clean(&workload), verdict(restart), terminal::count(pods.len(), "Pod", "Pods"))
+        format!("{} {} ({}).\n", clean(&workload), verdict(restart), count(pods.len(), "Pod", "Pods"))
     };
     let lines: String = by_workload.into_iter().map(line).collect();
     if lines.is_empty() { lines } else { format!("\n{lines}") }
@@ -169,21 +175,21 @@ fn vertices(family: &Family) -> Vec<Vertex> {
             parent: format!("n{}", node.parent),
             arrow: how(family, node),
             name: node.link.object.to_string(),
-            state: node.link.states_text(),
+            state: states_text(&node.link),
             is_consumer: false,
             needs_attention: node.link.needs_attention(),
         });
     }
     let all = [&family.root_consumers].into_iter().chain(family.links().map(|link| &link.consumers));
     let groups: Vec<_> = all.map(|consumers| User::grouped(consumers.as_deref())).collect();
-    let mut boxes = BTreeMap::<Place, (usize, Restart)>::new();
+    let mut boxes = BTreeMap::<Location, (usize, Restart)>::new();
     for user in groups.iter().flatten().flat_map(|group| [group].into_iter().chain(&group.members)) {
         let number = boxes.len();
-        let (_, restart) = boxes.entry(user.object.place()).or_insert((number, user.restart));
+        let (_, restart) = boxes.entry(user.object.location()).or_insert((number, user.restart));
         *restart = user.restart.max(*restart);
     }
     let vertex = |user: &User<'_>, parent: &str| {
-        let (number, restart) = boxes.get(&user.object.place()).copied().unwrap_or((0, user.restart));
+        let (number, restart) = boxes.get(&user.object.location()).copied().unwrap_or((0, user.restart));
         Vertex {
             id: format!("c{number}"),
             parent: parent.into(),

@@ -1,26 +1,33 @@
 //! `copies`: everything that was made from a source.
 
 mod draw;
-mod family;
-mod wait;
+mod holdups;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::bail;
+use anyhow::ensure;
 use serde::Serialize;
 use tokio::time::Instant;
 
 use super::{
-    ATTENTION,
-    connect::{Globals, Target},
-    link::{self, Format, Link, Reference},
-    serve::duration_between,
-    survey::{Consumer, Input},
+    connect::Globals,
+    durations::duration_between,
+    exit::ATTENTION,
+    input::Input,
+    output::{self, ConsumerJson, Format, Items, ReferenceJson},
+    target::{Target, not_found},
     terminal,
-    trace::not_found,
 };
-use crate::{judge::State, policy::Selector};
-use family::Family;
+use crate::{
+    inventory,
+    judge::{
+        Link, State, Unseen,
+        family::{Family, Root},
+    },
+    policy::Selector,
+    progress,
+    words::count,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -74,90 +81,86 @@ impl Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let read = async || {
-        let family = Family::read(&args.target, &args.input, globals).await?;
-        if args.wait { wait::with_unfinished(family).await } else { Ok(family) }
+        let mut clusters = args.input.open(globals).await?;
+        let (kind, root) = args.target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
+        let family = inventory::family(&mut clusters, &kind, &root).await?;
+        anyhow::Ok((clusters, family))
     };
     let started = Instant::now();
-    let mut family = read().await?;
+    let (mut clusters, mut family) = read().await?;
     let no_root = not_found(&family.root.resource, Some(&family.root.name), &family.root.namespace);
-    if !family.has_root() && family.nodes.is_empty() {
-        bail!(no_root);
-    }
+    ensure!(family.root_standing != Root::Gone || !family.nodes.is_empty(), no_root);
     if args.wait {
-        family = wait::until_settled(family, started, args.timeout, read).await;
+        let bar = progress::bar("Up to date", 0);
+        let show_progress = |family: &Family| holdups::show_progress(&bar, family);
+        (clusters, family) =
+            inventory::until_done((clusters, family), (started, args.timeout), read, show_progress).await;
     }
-    if !family.has_root() && !family.nodes.is_empty() {
+    if family.root_standing == Root::Gone && !family.nodes.is_empty() {
         terminal::note("warning", &format!("{no_root}, but copies of it remain"));
     }
-    let (is_settled, laggards, total) = (wait::is_settled(&family), wait::laggards(&family), family.nodes.len());
+    let unfinished = holdups::summary(&family).filter(|_| args.wait).map(|summary| (summary, holdups::lines(&family)));
 
-    family.narrow(|fleet, link| {
-        let survey = fleet.survey(&link.object.cluster);
-        let has_labels = |selector| survey.is_some_and(|survey| survey.is_selected(&link.object.address(), selector));
-        args.has_state_of(link) && args.selector.as_ref().is_none_or(has_labels)
+    family.narrow(|link| {
+        args.has_state_of(link) && args.selector.as_ref().is_none_or(|it| clusters.is_selected(link, it))
     });
-    let consumer_gaps = if args.consumers { family.add_consumers().await? } else { Vec::new() };
-    let links: Vec<_> = family.links().filter(|link| args.has_state_of(link)).cloned().collect();
-    terminal::print(&render(&args, &family, &links)?)?;
-    print_notes(&args, &family, &links, consumer_gaps);
+    let unseen_consumers =
+        if args.consumers { inventory::add_consumers(&mut clusters, &mut family).await? } else { Vec::new() };
+    let links: Vec<_> = family.links().filter(|link| args.has_state_of(link)).collect();
+    let unseen_copies = [&family.unseen[..], &family.unseen_elsewhere].concat();
+    terminal::print(&render(&args, &family, &links, &[&unseen_copies[..], &unseen_consumers].concat())?)?;
+    output::warn("the list may be incomplete: ", &unseen_copies);
+    output::warn("there may be more references: ", &unseen_consumers);
+    note_links(&args, &links);
+    output::note_limits(&clusters, family.links());
 
-    if args.wait && !is_settled {
-        laggards.iter().chain(&family.unfinished).for_each(|laggard| terminal::note("not done", laggard));
-        let why = match laggards.len() {
-            0 if !family.unfinished.is_empty() => "the rotation is not done".into(),
-            0 => "not every copy could be seen".into(),
-            count => format!("{count} of {} not up to date", terminal::count(total, "copy", "copies")),
-        };
-        terminal::note("timed out", &format!("after {}, {why}", humantime::format_duration(args.timeout)));
-        return Ok(ATTENTION.into());
-    }
-    Ok(ExitCode::SUCCESS)
+    let Some((summary, lines)) = unfinished else { return Ok(ExitCode::SUCCESS) };
+    lines.iter().for_each(|line| terminal::note("not done", line));
+    terminal::note("timed out", &format!("after {}, {summary}", humantime::format_duration(args.timeout)));
+    Ok(ATTENTION.into())
 }
 
-fn render(args: &Args, family: &Family, links: &[Link]) -> anyhow::Result<String> {
+fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> anyhow::Result<String> {
     #[derive(Serialize)]
     struct Report<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
-        source: Option<Root<'a>>,
-        items: &'a [Link],
+        source: Option<Source<'a>>,
+        #[serde(flatten)]
+        items: Items<'a>,
     }
     #[derive(Serialize)]
-    struct Root<'a> {
-        object: &'a Reference,
-        consumers: &'a [Consumer],
+    struct Source<'a> {
+        object: ReferenceJson<'a>,
+        consumers: Vec<ConsumerJson<'a>>,
     }
-    let source = family.root_consumers.as_deref().map(|consumers| Root { object: &family.root, consumers });
-    let report = Report { source, items: links };
+    let consumers = family.root_consumers.as_ref().map(|consumers| consumers.iter().map(Into::into).collect());
+    let source = consumers.map(|consumers| Source { object: (&family.root).into(), consumers });
+    let report = Report { source, items: Items::new(links, unseen) };
     Ok(match args.output {
         None => draw::tree(family) + &draw::restarts(family, links),
         Some(Output::Dot) => draw::dot(family),
         Some(Output::Mermaid) => draw::mermaid(family),
         Some(Output::Wide) if args.consumers => {
-            link::render(links, Some(Format::Wide))? + &draw::consumer_table(family, links)
+            output::render(links, unseen, Some(Format::Wide))? + &draw::consumer_table(family, links)
         }
-        Some(Output::Wide) => link::render(links, Some(Format::Wide))?,
-        Some(Output::Name) => link::render(links, Some(Format::Name))?,
-        Some(Output::Json) => serde_json::to_string_pretty(&report)? + "\n",
+        Some(Output::Wide) => output::render(links, unseen, Some(Format::Wide))?,
+        Some(Output::Name) => output::render(links, unseen, Some(Format::Name))?,
+        Some(Output::Json) => terminal::json(&report)?,
         Some(Output::Yaml) => terminal::yaml(&report)?,
     })
 }
 
-fn print_notes(args: &Args, family: &Family, links: &[Link], consumer_gaps: Vec<String>) {
-    for gap in family.gaps.iter().chain(&family.lesser_gaps) {
-        terminal::note("warning", &format!("the list may be incomplete: {gap}"));
-    }
-    consumer_gaps.iter().for_each(|gap| terminal::note("warning", &format!("there may be more references: {gap}")));
+fn note_links(args: &Args, links: &[&Link]) {
     if args.consumers && links.iter().any(|link| link.consumers.is_none()) {
         terminal::note("note", "references are known only to Secrets, ConfigMaps and the kinds that policies declare");
     }
-    match links.iter().filter(|link| link.source.is_none() && !link.object.is_missing).count() {
+    match links.iter().filter(|link| link.source().is_none() && !link.is_missing).count() {
         _ if links.is_empty() && !args.states.is_empty() => terminal::note("note", "no copies found in these states"),
         _ if links.is_empty() => terminal::note("note", "no copies found"),
         0 => {}
         possible => terminal::note(
             "note",
-            &format!("{} only possibly from this source; -o wide says why", terminal::count(possible, "is", "are")),
+            &format!("{} only possibly from this source; -o wide says why", count(possible, "is", "are")),
         ),
     }
-    family.fleet.print_notes(&family.all);
 }

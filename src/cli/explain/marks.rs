@@ -7,11 +7,13 @@ use serde::Serialize;
 use smol_str::SmolStr;
 
 use crate::{
-    cli::{link::Reason, survey::Survey},
+    cli::output::Reason,
     decision::{
         Decision, HeldBy,
         reason::{self, Hindrance, KeptBecause, KeyOutcome, Skip, ValueFrom},
     },
+    inventory::awaited,
+    judge::Snapshot,
     object::{Kind, Map, Object, names},
     record::{Opened, Subject},
 };
@@ -27,11 +29,13 @@ pub struct Mark {
 }
 
 /// The marks, and the keys that are omitted.
-pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decision) -> (Vec<Mark>, Vec<Mark>) {
-    let (mut marks, mut omitted) = (Vec::<Mark>::new(), Vec::new());
+pub fn describe(snapshot: &Snapshot, kind: &Kind, object: &Object, decision: &Decision) -> (Vec<Mark>, Vec<Mark>) {
+    let mut marks = Vec::<Mark>::new();
+    let mut omitted = Vec::new();
     for reason in &decision.reasons {
         if let reason::Reason::FinalizerLeftOff { policy, agent, aversion } = reason {
-            let (name, reason) = (names::finalizer(agent), about(&KeyOutcome::LeftOff(aversion)));
+            let name = names::finalizer(agent);
+            let reason = about(&KeyOutcome::LeftOff(aversion));
             omitted.push(Mark { r#type: "finalizer", name, policy: policy.clone(), reason });
         }
         let reason::Reason::Key { policy, map, key, outcome } = reason else { continue };
@@ -44,7 +48,7 @@ pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decisi
             _ => omitted.push(mark),
         }
     }
-    let stored = survey.world().keys.open(Subject { kind, object });
+    let stored = snapshot.world.keys.open(Subject { kind, object });
     for (map, key, policy) in stored_keys(object, &stored) {
         if !is_among(&marks, map, &key) {
             let reason = match &stored {
@@ -64,7 +68,7 @@ pub fn describe(survey: &Survey, kind: &Kind, object: &Object, decision: &Decisi
             marks.push(Mark { r#type: map.noun(), name: key, policy, reason });
         }
     }
-    marks.extend(finalizers(survey, object, decision));
+    marks.extend(finalizers(snapshot, object, decision));
     (marks, omitted)
 }
 
@@ -94,7 +98,7 @@ fn unwanted() -> Reason {
     Reason::new("Unwanted", "no policy wants it, so repair takes it off")
 }
 
-fn finalizers(survey: &Survey, object: &Object, decision: &Decision) -> Vec<Mark> {
+fn finalizers(snapshot: &Snapshot, object: &Object, decision: &Decision) -> Vec<Mark> {
     let present: HashSet<_> = object.finalizers.iter().collect();
     let added = decision.finalizers_of(object).iter().filter(|name| !present.contains(name));
     let mut marks = Vec::new();
@@ -103,7 +107,7 @@ fn finalizers(survey: &Survey, object: &Object, decision: &Decision) -> Vec<Mark
         let mark = |policy, reason| Mark { r#type: "finalizer", name: name.clone(), policy, reason };
         let known = marks.len();
         for hold in decision.holds.iter().filter(|hold| hold.agent == agent) {
-            let reason = match (&hold.by, survey.awaited(&hold.by)) {
+            let reason = match (&hold.by, awaited(snapshot, &hold.by)) {
                 (_, Some(awaited)) => Reason::new("Held", format!("it waits for {awaited}")),
                 (HeldBy::Copy, _) => {
                     Reason::new("HeldAsCopy", "spec.finalizer.copies; it is released when the object is deleted")

@@ -5,22 +5,25 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use smol_str::SmolStr;
 
-use super::readiness::not_valid;
 use crate::{
-    cli::link::Reason,
+    cli::output::Reason,
     decision::{
         Decision, HeldBy,
         reason::{self, Hindrance, Obstacle},
-        trust::Rule,
+        trust_table::Rule,
     },
-    judge::{Cause, causes_of},
+    inventory::Unready,
+    judge::{Cause, Unmarked, causes_of},
     object::{Kind, Object, names},
     policy::{
-        Policy,
+        Policy, crd,
         profile::{Locator, Method},
     },
     record::Evidence,
 };
+
+const ADD_RULE: &str =
+    "add the rule to the chart's rbac.extraRules, or to a ClusterRole labelled kube-provenance.io/aggregate=true";
 
 #[derive(Serialize)]
 pub struct PolicyReport {
@@ -34,7 +37,7 @@ pub struct Circumstances<'a> {
     pub kind: &'a Kind,
     pub object: &'a Object,
     pub decision: &'a Decision,
-    pub unready: &'a BTreeMap<SmolStr, Reason>,
+    pub unready: &'a BTreeMap<SmolStr, Unready>,
     pub field_managers: &'a BTreeSet<String>,
 }
 
@@ -93,7 +96,8 @@ impl Circumstances<'_> {
     }
 
     fn about(&self, obstacle: &Obstacle, policy: &Policy) -> Vec<Reason> {
-        let (resource, namespace) = (&self.kind.resource, &self.object.namespace);
+        let resource = &self.kind.resource;
+        let namespace = &self.object.namespace;
         vec![match obstacle {
             Obstacle::NamespaceExcluded | Obstacle::NotOptedIn | Obstacle::NamespaceUnknown => {
                 return about_namespace(obstacle, namespace).into_iter().collect();
@@ -108,11 +112,9 @@ impl Circumstances<'_> {
                 Reason::new("ObjectNotSelected", "its objectSelector does not match the object's own labels")
                     .mended_by("change spec.objectSelector")
             }
-            Obstacle::NotInForce => self.unready.get(&policy.name).cloned().unwrap_or_else(|| {
-                not_valid(&policy.name, &policy.problems.first().map(ToString::to_string).unwrap_or_default())
-            }),
+            Obstacle::NotInForce => about_readiness(policy, self.unready.get(&policy.name)),
             Obstacle::Observing => Reason::new("Observing", "it only observes").mended_by("set spec.observe to false"),
-            Obstacle::Harm(aversion) => Reason::from(&Cause::MarksLeftOff(aversion))
+            Obstacle::Harm(aversion) => Reason::from(&Unmarked::WouldHarm(aversion))
                 .mended_by("deploy with the rebase rules for our keys, and set spec.rebaseRules to true"),
             Obstacle::OtherWriter(user) => Reason::new(
                 "OtherWriter",
@@ -183,6 +185,23 @@ impl Circumstances<'_> {
     }
 }
 
+fn about_readiness(policy: &Policy, unready: Option<&Unready>) -> Reason {
+    let not_ready = |why: &str| Reason::new("PolicyNotReady", format!("it is not Ready: {why}"));
+    let edit = format!("kubectl edit provenancepolicy {}", policy.name);
+    match unready {
+        None => not_ready(&policy.problems.first().map(ToString::to_string).unwrap_or_default()).mended_by(edit),
+        Some(Unready::NotReported) => not_ready("no server has reported on it").mended_by("kubectl provenance doctor"),
+        Some(Unready::Reported(reason, message)) => match reason.as_str() {
+            crd::MISSING_PERMISSION => {
+                Reason::new("MissingPermission", format!("the server lacks a permission: {message}"))
+                    .mended_by(ADD_RULE)
+            }
+            crd::INVALID => not_ready(message).mended_by(edit),
+            _ => not_ready(message).mended_by("kubectl provenance doctor"),
+        },
+    }
+}
+
 pub fn about_namespace(obstacle: &Obstacle, namespace: &str) -> Option<Reason> {
     Some(match obstacle {
         Obstacle::NamespaceExcluded => Reason::new("NamespaceExcluded", format!("namespace {namespace} cannot opt in")),
@@ -213,7 +232,7 @@ pub fn about_hindrance(hindrance: Hindrance) -> Reason {
             Reason::new("OptInNotBack", "its namespace has never opted in here, so its marks wait for a restore")
                 .mended_by("kubectl provenance doctor")
         }
-        Hindrance::Harm(aversion) => Reason::from(&Cause::MarksLeftOff(aversion)),
+        Hindrance::Harm(aversion) => Reason::from(&Unmarked::WouldHarm(aversion)),
         Hindrance::NoRoom => {
             Reason::new("NoRoom", "its annotations are too near the limit of 256 KiB for a record to fit")
         }

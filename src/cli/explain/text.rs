@@ -2,16 +2,19 @@
 
 use console::style;
 
-use super::{Explanation, Mark, SourceReport};
+use super::{
+    explanation::{Explanation, SourceReport},
+    marks::Mark,
+};
 use crate::{
     cli::{
-        link::Reason,
+        output::{Reason, coloured_states},
         terminal::{NONE, clean, table},
     },
-    judge::{Cause, State},
+    record::Evidence,
 };
 
-pub(super) fn render(explanation: &Explanation) -> String {
+pub(super) fn render(explanation: &Explanation<'_>) -> String {
     let Explanation { object, reasons, policies, sources, marks, omitted, repair } = explanation;
     let mut text = format!("{}\n", style(clean(&object.to_string())).bold());
     text.extend(reasons.iter().map(|reason| with_remedy(reason, "  ")));
@@ -28,7 +31,7 @@ pub(super) fn render(explanation: &Explanation) -> String {
     }
     text += &section("Policies", &lines);
 
-    let copies: String = sources.iter().filter(|report| !report.link.states.is_empty()).map(source).collect();
+    let copies: String = sources.iter().map(source).collect();
     let no_copy = "  None: it has no record, and no markers of a copier that is known here.\n";
     text += &section("Source", if copies.is_empty() { no_copy } else { &copies });
     text += &section("Marks", &if marks.is_empty() { "  None.\n".into() } else { marks_table(marks) });
@@ -60,18 +63,18 @@ fn with_remedy(reason: &Reason, indent: &str) -> String {
     format!("{indent}{}: {}\n{}", reason.code, clean(&reason.message), remedy.unwrap_or_default())
 }
 
-fn source(SourceReport { link, how }: &SourceReport) -> String {
-    let source = link.source.as_ref().map_or_else(|| "No source".into(), ToString::to_string);
-    let by =
-        link.agent.as_deref().into_iter().chain(link.evidence.map(|evidence| evidence.as_str())).collect::<Vec<_>>();
+fn source(SourceReport { link, how }: &SourceReport<'_>) -> String {
+    let Some(finding) = &link.finding else { return String::new() };
+    let source = finding.source.as_ref().map_or_else(|| "No source".into(), ToString::to_string);
+    let by = Vec::from_iter(finding.agent.as_deref().into_iter().chain(finding.evidence.map(Evidence::as_str)));
     let by = if by.is_empty() { String::new() } else { format!(" ({})", by.join(", ")) };
-    let mut text = format!("  {}: {}\n", clean(&format!("{source}{by}")), link.coloured_states());
+    let mut text = format!("  {}: {}\n", clean(&format!("{source}{by}")), coloured_states(link));
     text.extend(how.lines().map(|line| format!("    {}\n", clean(line))));
     // Why it is unmarked stands above, with the policies.
-    let causes = link.causes.iter().filter(|cause: &&Cause| cause.state() != State::Unmarked);
-    text.extend(causes.map(|cause| with_remedy(&cause.into(), "    ")));
+    let checked = link.causes().iter().map(Reason::from).chain(link.grounds().iter().map(Reason::from));
+    text.extend(checked.map(|reason| with_remedy(&reason, "    ")));
     text.extend(
-        link.possible_sources.iter().map(|source| format!("    Possibly from {}\n", clean(&source.to_string()))),
+        link.possible_sources().iter().map(|source| format!("    Possibly from {}\n", clean(&source.to_string()))),
     );
     text
 }

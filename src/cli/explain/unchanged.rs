@@ -8,11 +8,9 @@ use smol_str::SmolStr;
 use super::policies::Circumstances;
 use crate::{
     admission::{Request, write_of},
-    cli::{
-        link::{Reason, Reference},
-        terminal,
-    },
+    cli::{output::Reason, terminal},
     decision::{World, Write, explain},
+    judge::Reference,
     policy::Policy,
 };
 
@@ -41,7 +39,8 @@ impl Unchanged {
     pub fn add(&mut self, request: &Request, policy: &Policy, world: &World) {
         let kind = request.kind();
         let Some(write) = write_of(request, &kind, None) else { return };
-        let (object, decision) = (write.object, explain(Write { rehearse: true, ..write }, world));
+        let object = write.object;
+        let decision = explain(Write { rehearse: true, ..write }, world);
         let (unready, field_managers) = Default::default();
         let report = Circumstances {
             kind: &kind,
@@ -64,7 +63,7 @@ impl Unchanged {
         };
         let has_markers = policy.profile.locators_for(object).next().is_some() && reason.code != "NotACopy";
         let groups = if has_markers { &mut self.copies } else { &mut self.others };
-        let first = || Group { first: Reference::of(&kind, object), reason: reason.clone(), count: 0 };
+        let first = || Group { first: Reference::to(&kind, object), reason: reason.clone(), count: 0 };
         groups.entry((policy.name.clone(), reason.code)).or_insert_with(first).count += 1;
     }
 

@@ -192,7 +192,8 @@ fn choose(
 impl Choice {
     fn into_config(self) -> anyhow::Result<kube::Config> {
         let Self { mut cluster, mut user, namespace } = self;
-        let (authority, certificate) = (&mut cluster.certificate_authority, &mut user.client_certificate);
+        let authority = &mut cluster.certificate_authority;
+        let certificate = &mut user.client_certificate;
         // kube has put the kubeconfig's folder before each path, even an empty one.
         for path in [authority, certificate, &mut user.client_key, &mut user.token_file] {
             path.take_if(|path| path.is_empty() || path.ends_with('/'));

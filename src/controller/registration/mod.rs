@@ -95,7 +95,8 @@ pub async fn run(
         // Policies that cannot be listed may still exist, and so may the need for their rules.
         let known = served.borrow_and_update().clone().filter(|served| served.known_policies != KnownPolicies::Some);
         let matching = known.map(|served| served.matching);
-        let (pem, mirror) = (bundle.borrow_and_update().clone(), configuration.borrow_and_update().clone());
+        let pem = bundle.borrow_and_update().clone();
+        let mirror = configuration.borrow_and_update().clone();
         let outcome = match (matching, &mirror.error) {
             (_, Some(error)) if error.is(403) => Err(error.to_string()),
             (Some(matching), None) if mirror.in_sync => reconcile(cx, &mirror, matching, pem, registered).await,

@@ -6,11 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    queue::{Job, Priority},
-    tracker::Key,
-    visit::Wanted,
-};
+use super::job::{Job, Key, Priority, Wanted};
 use crate::{
     object::Address,
     yielding::{Activity, Standing, Wait},

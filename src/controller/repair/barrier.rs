@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use smol_str::SmolStr;
 use tokio::{sync::watch, time::timeout};
 
-use super::{precondition::Precondition, queue::Job};
+use super::{job::Job, precondition::Precondition};
 use crate::{
     cluster::{Parser, Query, found, item},
     controller::{
@@ -84,7 +84,8 @@ impl<'a> Barrier<'a> {
         namespace: &str,
         sync: impl Future<Output = anyhow::Result<()>>,
     ) -> anyhow::Result<()> {
-        let (key, began) = ((kind.resource.clone(), namespace.into()), Instant::now());
+        let key = (kind.resource.clone(), namespace.into());
+        let began = Instant::now();
         if self.synced_at.lock().get(&key).is_some_and(|at| *at > job.found_at) {
             return Ok(());
         }

@@ -92,9 +92,11 @@ impl Census {
     }
 
     pub fn report(&self, metrics: &Metrics) {
-        let mut copies = BTreeMap::from_iter(State::told_by_metadata().map(|state| (state.as_str(), 0)));
-        let (mut held, mut held_since) = (BTreeMap::new(), BTreeMap::new());
-        let (mut namespace_copies, mut namespace_held_since) = (BTreeMap::new(), BTreeMap::new());
+        let mut copies = BTreeMap::from_iter(State::counted_by_the_server().map(|state| (state.as_str(), 0)));
+        let mut held = BTreeMap::new();
+        let mut held_since = BTreeMap::new();
+        let mut namespace_copies = BTreeMap::new();
+        let mut namespace_held_since = BTreeMap::new();
         for (count, &number) in &self.counts {
             match count.clone() {
                 Count::Copy(state) => _ = copies.insert(state.as_str(), number),

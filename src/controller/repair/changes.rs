@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 
 use super::visit::Visit;
 use crate::{
-    judge::{State, Verdict},
+    judge::{self, State},
     object::Address,
     record::Source,
 };
@@ -44,7 +44,7 @@ struct Line {
 
 impl ChangeLog {
     pub fn summarize(&self, visit: &Visit) -> Said {
-        let summary = |Verdict { agent, source, states }: &Verdict| {
+        let summary = |judge::Summary { agent, source, states }: &judge::Summary| {
             let source = source.as_ref().map(|source| (source.address(), &source.uid, &source.cluster));
             Some(Summary {
                 copy: self.hasher.hash_one((&visit.uid, agent.as_ref()?)) as u32,
@@ -52,15 +52,17 @@ impl ChangeLog {
                 states: states.iter().fold(0, |bits, state| bits | 1 << *state as u32),
             })
         };
-        visit.verdicts.iter().filter_map(summary).collect()
+        visit.summaries.iter().filter_map(summary).collect()
     }
 
     /// `now` is the summary of `visit`.
     pub fn note(&mut self, visit: &Visit, earlier: &[Summary], now: &[Summary]) {
-        let recorded = visit.verdicts.iter().filter_map(|verdict| Some((verdict.agent.as_ref()?, &verdict.source)));
+        let recorded = visit.summaries.iter().filter_map(|summary| Some((summary.agent.as_ref()?, &summary.source)));
         for ((agent, source), &now) in recorded.zip(now).filter(|(_, now)| !earlier.contains(now)) {
             let before = earlier.iter().find(|before| before.copy == now.copy).copied();
-            let (copy, agent, source) = (visit.address.clone(), agent.clone(), source.clone());
+            let copy = visit.address.clone();
+            let agent = agent.clone();
+            let source = source.clone();
             self.unwritten.push(Line { copy, agent, source, before, now });
         }
     }
@@ -88,6 +90,6 @@ impl ChangeLog {
 }
 
 fn names(bits: u32) -> String {
-    let states = State::told_by_metadata().filter(|state| bits & 1 << *state as u32 != 0);
+    let states = State::counted_by_the_server().filter(|state| bits & 1 << *state as u32 != 0);
     Vec::from_iter(states.map(State::as_str)).join(",")
 }

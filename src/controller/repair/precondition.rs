@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::{
-    queue::Job,
+    job::Job,
     step::{Effect, Step},
 };
 use crate::{

@@ -10,11 +10,10 @@ use smol_str::SmolStr;
 
 use super::{
     backlog::Backlog,
+    job::{Job, Priority},
     step::{Effect, Step},
-    tracker::Key,
-    visit::Wanted,
 };
-use crate::{decision::World, object::Address, yielding::Upstream};
+use crate::{decision::World, object::Address};
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_FAILURE_DELAY: Duration = Duration::from_secs(15);
@@ -26,27 +25,6 @@ const RETRY_GAPS: (Duration, Duration) = (Duration::from_millis(20), Duration::f
 const REPORTED_REPEATS: u32 = 3;
 /// An object that has needed nothing for this long starts afresh.
 const FORGET_AFTER: Duration = Duration::from_secs(60);
-
-/// The most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Priority {
-    /// The release of an object that is being deleted.
-    Deletion,
-    Release,
-    /// A referrer has come, and the object lacks its finalizer.
-    Hold,
-    Other,
-}
-
-#[derive(Clone)]
-pub struct Job {
-    pub key: Key,
-    pub address: Address,
-    pub wanted: Wanted,
-    /// As they were when the job fell due. If one has changed since, its copier goes first.
-    pub sources: Arc<[Upstream]>,
-    pub found_at: Instant,
-}
 
 pub enum Outcome {
     Written,
@@ -243,7 +221,8 @@ impl Queue {
             _ => Duration::ZERO,
         };
         tracing::debug!(object, outcome = outcome.as_str(), "repair");
-        let (failure, superseded) = (failure.map(Into::into), (!has_failed).then_some(step.version));
+        let failure = failure.map(Into::into);
+        let superseded = (!has_failed).then_some(step.version);
         let attempt = Attempt { goal: step.goal, repeats, not_before: now + delay, superseded, failure };
         self.attempts.insert(address.clone(), attempt);
     }
@@ -260,7 +239,7 @@ mod tests {
     use std::ops::Range;
 
     use super::*;
-    use crate::object::Kind;
+    use crate::{controller::repair::job::Wanted, object::Kind};
 
     fn address(name: &str) -> Address {
         Address { resource: "secrets".into(), namespace: "a".into(), name: name.into() }
@@ -277,7 +256,8 @@ mod tests {
     }
 
     fn step(version: u32) -> Step {
-        let (kind, version) = (Kind::secret(), version.to_string().into());
+        let kind = Kind::secret();
+        let version = version.to_string().into();
         Step {
             kind,
             version,
@@ -295,7 +275,8 @@ mod tests {
 
     /// A queue that has tried object `x` at versions 1 to `times`, each time with this outcome.
     fn after(times: u32, outcome: fn() -> Outcome) -> (Queue, Instant) {
-        let (mut queue, now) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let now = Instant::now();
         for version in 1..=times {
             queue.finish(&address("x"), Some((step(version), outcome())), now);
         }
@@ -355,7 +336,8 @@ mod tests {
         outcome: fn() -> Outcome,
     ) -> Vec<usize> {
         let in_second = |second| {
-            let (now, mut writes) = (start + Duration::from_secs(second), 0);
+            let now = start + Duration::from_secs(second);
+            let mut writes = 0;
             queue.set_retries((0..1000).map(|i| job(&i.to_string(), Priority::Other)).collect(), now);
             while let Some(job) = queue.pop() {
                 if queue.begin(&job.address, &step(1), now) {
@@ -380,16 +362,19 @@ mod tests {
 
     #[test]
     fn one_retry_that_succeeds_lets_all_the_others_follow() {
-        let (mut queue, start) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let start = Instant::now();
         writes_by_second(&mut queue, 0..30, start, refused);
         assert_eq!(writes_by_second(&mut queue, 30..36, start, || Outcome::Written).iter().sum::<usize>(), 1000);
     }
 
     #[test]
     fn a_namespace_with_one_refused_object_gets_every_other_turn() {
-        let (mut queue, start) = (Queue::default(), Instant::now());
+        let mut queue = Queue::default();
+        let start = Instant::now();
         writes_by_second(&mut queue, 0..30, start, refused);
-        let (other, now) = (Address { namespace: "b".into(), ..address("x") }, start + Duration::from_secs(60));
+        let other = Address { namespace: "b".into(), ..address("x") };
+        let now = start + Duration::from_secs(60);
         (0..9).for_each(|_| queue.finish(&other, Some((step(1), refused())), start));
         let jobs = (0..1000).map(|i| job(&i.to_string(), Priority::Other));
         queue.set_retries(jobs.chain([Job { address: other.clone(), ..job("x", Priority::Other) }]).collect(), now);

@@ -16,7 +16,8 @@ use tokio::{
 use super::{
     Repair,
     census::{Census, Column, Count},
-    queue::{BackOff, Job, Queue},
+    job::Job,
+    queue::{BackOff, Queue},
     tracker::{Check, News, Tracker},
 };
 use crate::{
@@ -48,7 +49,8 @@ pub struct Report {
 
 impl Repair<'_> {
     pub(super) async fn track(&self) {
-        let (mut changes, mut worked) = (self.cx.shared.changes(), Duration::ZERO);
+        let mut changes = self.cx.shared.changes();
+        let mut worked = Duration::ZERO;
         loop {
             changes.mark_unchanged();
             let began = Instant::now();
@@ -73,7 +75,9 @@ impl Repair<'_> {
 
     /// Repeats `step` while it returns true and the slice lasts. Returns what it returned last.
     fn for_one_slice(&self, mut step: impl FnMut(&mut Tracker, &World) -> bool) -> bool {
-        let (mut tracker, world, began) = (self.tracker.lock(), self.cx.shared.world(), Instant::now());
+        let mut tracker = self.tracker.lock();
+        let world = self.cx.shared.world();
+        let began = Instant::now();
         while step(&mut tracker, &world) {
             if began.elapsed() > SLICE {
                 return true;
@@ -83,7 +87,8 @@ impl Repair<'_> {
     }
 
     fn announce_findings(&self) {
-        let (mut tracker, gauge) = (self.tracker.lock(), &self.cx.shared.metrics.repair_queue);
+        let mut tracker = self.tracker.lock();
+        let gauge = &self.cx.shared.metrics.repair_queue;
         tracker.log.write();
         gauge.set(gauge.get().max(tracker.backlog.len() as i64));
         self.cx.shared.trim();
@@ -94,7 +99,8 @@ impl Repair<'_> {
     pub(super) async fn run_safety_net(&self) {
         loop {
             sleep(Duration::from_secs(1)).await;
-            let (mut checked, mut missed) = (0, Vec::new());
+            let mut checked = 0;
+            let mut missed = Vec::new();
             while self.for_one_slice(|tracker, world| {
                 let check = tracker.check(world, Instant::now());
                 checked += usize::from(check != Check::Skipped);
@@ -129,7 +135,9 @@ impl Repair<'_> {
 
     /// Also offers the retries anew. Returns whether any job is left.
     fn report_once(&self, progress: &watch::Sender<Option<ProgressByPolicy>>) -> bool {
-        let (tracker, mut queue, metrics) = (self.tracker.lock(), self.queue.lock(), &self.cx.shared.metrics);
+        let tracker = self.tracker.lock();
+        let mut queue = self.queue.lock();
+        let metrics = &self.cx.shared.metrics;
         queue.offer_retries(&tracker.backlog, Instant::now());
         self.has_work.notify_one();
         if tracker.has_seen_all() {

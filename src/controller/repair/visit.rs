@@ -4,16 +4,16 @@ use smol_str::SmolStr;
 
 use super::{
     census::{Breakdown, Column, Count},
-    queue::Priority,
+    job::{Priority, Wanted},
     step::{Effect, Step},
 };
 use crate::{
     decision::{
         Context, Decision, HeldBy, Hold, World, Write, decide_with, rehearse_with,
-        view::{Detail, Trail},
+        view::{Detail, Stored, Trail},
     },
     index::Dependency,
-    judge::{self, Verdict},
+    judge::{self, Counted, Summary},
     object::{Address, Kind, Object, names},
     policy::Policy,
     yielding::Standing,
@@ -22,7 +22,7 @@ use crate::{
 pub struct Visit {
     pub address: Address,
     pub uid: SmolStr,
-    pub verdicts: Vec<Verdict>,
+    pub summaries: Vec<Summary>,
     pub counts: Vec<Count>,
     pub repair: Option<Wanted>,
     /// Set for a copy whose copier a write of ours must yield to.
@@ -31,19 +31,12 @@ pub struct Visit {
     pub dependencies: Vec<Dependency>,
 }
 
-/// The next write for an object.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Wanted {
-    pub priority: Priority,
-    /// As in [`Step`].
-    pub goal: u64,
-}
-
 impl Visit {
     pub fn to(world: &World, kind: &Kind, object: &Object, breakdown: Breakdown) -> Self {
-        let (write, trail) = (Write::repair(kind, object), Trail::default());
+        let write = Write::repair(kind, object);
+        let trail = Trail::default();
         let detail = Detail::Tracked(&trail);
-        let verdicts = judge::verdicts_by_metadata(world, kind, object, detail);
+        let summaries = judge::summaries_by_metadata(world, Stored { kind, object }, detail);
         let decision = decide_with(write, world, detail);
         let rehearsal = rehearse_with(write, world, &decision, detail);
         let is_missing_hold = |hold: &Hold| matches!(hold.by, HeldBy::Referrer(_)) && !hold.is_on(object);
@@ -61,7 +54,7 @@ impl Visit {
         let standing = if is_let_go { None } else { Standing::of(&Context::new(write, world, detail)) };
 
         let namespace = (breakdown == Breakdown::ByNamespace).then_some(&object.namespace);
-        let mut counts = [count_states(&verdicts, namespace), count_holds(world, object, namespace)].concat();
+        let mut counts = [count_states(&summaries, namespace), count_holds(world, object, namespace)].concat();
         let of = |column| move |policy: &SmolStr| Count::OfPolicy(policy.clone(), column);
         if object.annotations.contains(names::RECORD) {
             counts.extend(decision.entries.iter().flat_map(|entry| &entry.policies).map(of(Column::Copies)));
@@ -74,16 +67,17 @@ impl Visit {
             let observing = world.policies.iter().filter(|policy| policy.observe && takes_part(policy, &rehearsal));
             counts.extend(observing.map(|policy| &policy.name).map(of(Column::WouldChange)));
         }
-        let (address, uid) = (object.address(&kind.resource), object.uid.clone());
-        Self { address, uid, verdicts, counts, repair, standing, dependencies: trail.into_dependencies() }
+        let address = object.address(&kind.resource);
+        let uid = object.uid.clone();
+        Self { address, uid, summaries, counts, repair, standing, dependencies: trail.into_dependencies() }
     }
 }
 
-fn count_states(verdicts: &[Verdict], namespace: Option<&SmolStr>) -> Vec<Count> {
+fn count_states(summaries: &[Summary], namespace: Option<&SmolStr>) -> Vec<Count> {
     let mut counts = Vec::new();
-    for &state in verdicts.iter().flat_map(|verdict| &verdict.states) {
+    for &state in summaries.iter().flat_map(|summary| &summary.states) {
         counts.push(Count::Copy(state));
-        let unhealthy_in = namespace.filter(|_| !state.is_healthy());
+        let unhealthy_in = namespace.filter(|_| state.counted() == Counted::AlsoByNamespace);
         counts.extend(unhealthy_in.map(|namespace| Count::CopyIn { namespace: namespace.clone(), state }));
     }
     counts

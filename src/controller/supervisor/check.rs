@@ -16,8 +16,8 @@ use std::{
 use super::{
     access::{AccessCheck, Method},
     paths::{Finding, PathInKind, PathResults},
-    serve::Revision,
-    state::{Action, Compiled, Reply, State},
+    state::{Action, Check, Compiled, Reply, State},
+    update::Revision,
 };
 use crate::{
     cluster::Error,
@@ -26,7 +26,7 @@ use crate::{
     object::{Catalog, Kind, Resource},
     policy::{
         self, Policy, Problem, StatedPath,
-        crd::{self, StoredPolicy},
+        crd::{self},
     },
 };
 
@@ -34,21 +34,12 @@ use crate::{
 /// deletion can still mark objects, and those marks must be retracted too.
 pub const LINGER: Duration = Duration::from_secs(60);
 
-pub struct Check {
-    /// The policies differ from those that are served.
-    is_edit: bool,
-    /// The schedule called for this check, so it covers every resource.
-    is_periodic: bool,
-    stored: Vec<StoredPolicy>,
-    /// Filled in stage by stage.
-    result: Compiled,
-}
-
 impl State {
     pub fn start_check(&mut self, now: Instant) -> Option<Action> {
         let stored = self.stored.as_ref().filter(|_| self.check.is_none())?;
         let revisions = stored.iter().map(|policy| (policy.metadata.name.clone(), Revision::of(policy))).collect();
-        let (is_edit, is_periodic) = (revisions != self.compiled.revisions, self.schedule.is_due(now));
+        let is_edit = revisions != self.compiled.revisions;
+        let is_periodic = self.schedule.is_due(now);
         if !is_edit && !is_periodic {
             return None;
         }

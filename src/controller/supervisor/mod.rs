@@ -13,6 +13,7 @@ mod serve;
 mod state;
 #[cfg(test)]
 mod tests;
+mod update;
 mod watch_status;
 mod watches;
 
@@ -33,9 +34,9 @@ use crate::{
     shared::DedupedLog,
 };
 pub use readiness::Readiness;
-use serve::Update;
-pub use serve::{Revision, Served};
 use state::{Action, Event, Reply, State};
+use update::Update;
+pub use update::{Revision, Served};
 use watches::Watches;
 
 struct Driver<'a> {
@@ -155,7 +156,8 @@ impl Driver<'_> {
     }
 
     fn report_index_metrics(&self) {
-        let (metrics, now) = (&self.cx.shared.metrics, Instant::now());
+        let metrics = &self.cx.shared.metrics;
+        let now = Instant::now();
         let stale = self.state.watches.iter().map(|(name, status)| (name, status.down_for(now).as_secs() as i64));
         metrics.index_stale_seconds.replace(stale);
         let world = self.cx.shared.world();

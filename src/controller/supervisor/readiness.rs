@@ -3,7 +3,10 @@
 use crate::{
     installation::rbac::Requirement,
     object::Resource,
-    policy::{Activation, Policy, Role, crd},
+    policy::{
+        Activation, Policy, Role,
+        crd::{self, Warning},
+    },
 };
 
 const MAX_REPORTED_PROBLEMS: usize = 8;
@@ -27,7 +30,7 @@ pub enum ResourceAccess {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Readiness {
     Starting,
-    Ready { warnings: Vec<String> },
+    Ready { warnings: Vec<Warning> },
     Unready { reason: &'static str, message: String },
 }
 
@@ -58,7 +61,7 @@ pub fn activations(policy: &Policy, accesses: &[(Requirement, ResourceAccess)]) 
     marked.map(|(required, access)| (required.resource.clone(), access.activation().min(ceiling))).collect()
 }
 
-pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], mut warnings: Vec<String>) -> Readiness {
+pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], more: Vec<String>) -> Readiness {
     if !policy.problems.is_empty() {
         let problems: Vec<_> = policy.problems.iter().take(MAX_REPORTED_PROBLEMS).map(ToString::to_string).collect();
         // The next server learns from this reason that the spec was sound.
@@ -72,7 +75,9 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], mut w
     let has_a_default_kind =
         accesses.iter().any(|(required, access)| required.is_profile_default && *access == ResourceAccess::Available);
 
-    let (mut first_reason, mut messages) = (None, Vec::new());
+    let mut warnings: Vec<_> = policy.warnings.iter().cloned().chain(more).map(Warning::from).collect();
+    let mut first_reason = None;
+    let mut messages = Vec::new();
     for (required, access) in accesses {
         let ResourceAccess::Unavailable { reason, message, .. } = access else { continue };
         let is_reported_as_marked = required.role == Role::OwnerChain && policy.covers(&required.resource);
@@ -80,7 +85,11 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], mut w
             continue;
         }
         if required.role == Role::OwnerChain || (required.is_profile_default && has_a_default_kind) {
-            warnings.push(format!("not covering {}: {message}", required.resource));
+            warnings.push(Warning {
+                message: message.clone(),
+                uncovered: required.resource.to_string(),
+                reason: (*reason).into(),
+            });
         } else {
             first_reason.get_or_insert(*reason);
             messages.push(message.clone());
@@ -88,7 +97,7 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], mut w
     }
     match first_reason {
         Some(reason) => Readiness::Unready { reason, message: messages.join("; ") },
-        None => Readiness::Ready { warnings: policy.warnings.iter().cloned().chain(warnings).collect() },
+        None => Readiness::Ready { warnings },
     }
 }
 
@@ -120,13 +129,18 @@ mod tests {
         Unavailable { reason: "MissingPermission", message: message.into(), was_available: false }
     }
 
+    fn uncovered(resource: &str) -> Warning {
+        Warning { message: "no".into(), uncovered: resource.into(), reason: "MissingPermission".into() }
+    }
+
     fn readiness(accesses: &[(Requirement, ResourceAccess)]) -> Readiness {
         assess(&policy_for("secrets"), accesses, Vec::new())
     }
 
     #[test]
     fn an_invalid_policy_is_unready_and_inactive_whatever_its_access() {
-        let (policy, accesses) = (policy_for("secerts"), [(default_kind("secrets"), Available)]);
+        let policy = policy_for("secerts");
+        let accesses = [(default_kind("secrets"), Available)];
         assert!(matches!(assess(&policy, &accesses, Vec::new()), Readiness::Unready { reason: "Invalid", .. }));
         assert_eq!(activations(&policy, &accesses), []);
     }
@@ -140,7 +154,7 @@ mod tests {
     #[test]
     fn a_missing_default_kind_is_a_warning() {
         let accesses = [(default_kind("secrets"), Available), (default_kind("pods"), denied("no"))];
-        assert_eq!(readiness(&accesses), Readiness::Ready { warnings: vec!["not covering pods: no".into()] });
+        assert_eq!(readiness(&accesses), Readiness::Ready { warnings: vec![uncovered("pods")] });
     }
 
     #[test]
@@ -168,7 +182,7 @@ mod tests {
     #[test]
     fn a_missing_kind_of_the_owner_chain_is_a_warning() {
         let accesses = [(default_kind("secrets"), Available), (required("jobs.batch", Role::OwnerChain), denied("no"))];
-        assert_eq!(readiness(&accesses), Readiness::Ready { warnings: vec!["not covering jobs.batch: no".into()] });
+        assert_eq!(readiness(&accesses), Readiness::Ready { warnings: vec![uncovered("jobs.batch")] });
     }
 
     #[test]

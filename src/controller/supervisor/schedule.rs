@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::serve::Served;
+use super::update::Served;
 
 const MIN_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_INTERVAL: Duration = Duration::from_secs(30);

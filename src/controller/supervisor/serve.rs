@@ -9,76 +9,32 @@ use std::{
 use super::{
     readiness::{self, Readiness, ResourceAccess},
     state::{Compiled, State},
+    update::{Served, Update, WatchAction},
     watch_status::{Load, TableSpec, WatchStatus},
 };
 use crate::{
     controller::registration::Matching,
-    decision::KnownPolicies,
     index::NAMESPACES,
     installation::{
         marked_kinds,
         rbac::{self, EscalationRule, Requirement, Verbs},
     },
-    policy::{self, Policy, crd::StoredPolicy},
+    policy::{
+        self, Policy,
+        crd::{self},
+    },
 };
 
 /// How long a first list may keep failing before the server starts without it.
 pub const FIRST_LIST_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Identifies one version of a policy's spec.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Revision {
-    uid: String,
-    generation: i64,
-}
-
-impl Revision {
-    pub fn of(policy: &StoredPolicy) -> Self {
-        Self { uid: policy.metadata.uid.clone(), generation: policy.metadata.generation }
-    }
-}
-
-/// What this replica serves, for the controller's other tasks.
-#[derive(Clone, PartialEq)]
-pub struct Served {
-    pub policies: BTreeMap<String, (Revision, Readiness)>,
-    pub matching: Matching,
-    pub has_listed_namespaces: bool,
-    pub known_policies: KnownPolicies,
-}
-
-impl Served {
-    pub fn is_all_ready(&self) -> bool {
-        self.policies.values().all(|(_, readiness)| readiness.is_ready())
-    }
-
-    /// Whether work can start: every policy is either ready or known not to be.
-    pub fn is_settled(&self) -> bool {
-        self.has_listed_namespaces && self.policies.values().all(|(_, readiness)| *readiness != Readiness::Starting)
-    }
-}
-
-/// The policies' activations assume that the tables have changed as given here, so the driver must
-/// install both together.
-pub struct Update {
-    pub tables: Vec<(TableSpec, WatchAction)>,
-    pub policies: Vec<Policy>,
-    pub served: Served,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum WatchAction {
-    Keep,
-    /// Start a watch with a new list, in place of any that runs.
-    Start,
-}
 
 impl State {
     /// `None` until a check has passed.
     pub fn next_update(&mut self, now: Instant) -> Option<Update> {
         self.compiled.catalog.get(NAMESPACES)?;
         let tables = self.plan_watches(now);
-        let (mut policies, mut reports) = (self.compiled.policies.clone(), BTreeMap::new());
+        let mut policies = self.compiled.policies.clone();
+        let mut reports = BTreeMap::new();
         for policy in &mut policies {
             let revision = self.compiled.revisions.get(policy.name.as_str()).cloned().unwrap_or_default();
             reports.insert(policy.name.to_string(), (revision, self.assess(policy, now)));
@@ -94,7 +50,8 @@ impl State {
 
     fn plan_watches(&mut self, now: Instant) -> Vec<(TableSpec, WatchAction)> {
         let wanted = self.wanted_tables();
-        let (mut running, mut tables) = (std::mem::take(&mut self.watches), Vec::new());
+        let mut running = std::mem::take(&mut self.watches);
+        let mut tables = Vec::new();
         for spec in wanted {
             let (status, action) = match running.remove(&spec.kind.resource) {
                 Some(status) if status.spec.reads_like(&spec) => (status, WatchAction::Keep),
@@ -151,12 +108,12 @@ impl State {
         };
         let Some(rights) = self.rights.get(resource) else { return ResourceAccess::Pending };
         if !rights.allow(*verbs) {
-            return unavailable("MissingPermission", verbs.missing_rule(kind));
+            return unavailable(crd::MISSING_PERMISSION, verbs.missing_rule(kind));
         }
         if *verbs == Verbs::ReadAndPatch && !self.remembered.contains(resource) {
             if let Some(error) = &self.remember_error {
                 let message = format!("cannot write ConfigMap {}: {error}", marked_kinds::CONFIG_MAP);
-                return unavailable("MissingPermission", message);
+                return unavailable(crd::MISSING_PERMISSION, message);
             }
             if !was_available {
                 return ResourceAccess::Pending;
@@ -182,8 +139,8 @@ impl State {
 
     fn escalation_warning(&self, resource: &str) -> Option<String> {
         self.rights.get(resource).filter(|rights| rights.patch && !rights.passes_escalation)?;
-        let (plural, rule) =
-            (self.compiled.catalog.get(resource)?.plural(), EscalationRule::of(resource)?.missing_rule());
+        let plural = self.compiled.catalog.get(resource)?.plural();
+        let rule = EscalationRule::of(resource)?.missing_rule();
         Some(format!("{plural} are marked as they are written, but the escalation check can stop their repair: {rule}"))
     }
 }

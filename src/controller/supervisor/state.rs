@@ -7,10 +7,9 @@ use std::{
 
 use super::{
     access::{AccessCheck, AccessResults, Rights},
-    check::Check,
     paths::{PathInKind, PathResults},
     schedule::Schedule,
-    serve::{Revision, Update},
+    update::{Revision, Update},
     watch_status::{WatchReport, WatchStatus},
 };
 use crate::{
@@ -156,4 +155,14 @@ impl State {
             status.record(report.outcome, report.at);
         }
     }
+}
+
+pub struct Check {
+    /// The policies differ from those that are served.
+    pub is_edit: bool,
+    /// The schedule called for this check, so it covers every resource.
+    pub is_periodic: bool,
+    pub stored: Vec<StoredPolicy>,
+    /// Filled in stage by stage.
+    pub result: Compiled,
 }

@@ -7,7 +7,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    serve::WatchAction,
+    update::WatchAction,
     watch_status::{TableSpec, WatchReport},
 };
 use crate::{
@@ -84,7 +84,8 @@ impl Watches {
 
     fn start(&self, cx: Arc<Context>, spec: &TableSpec) -> RunningWatch {
         let query = Query::new(&spec.kind, "").with_bodies(!spec.retention.extracts.is_empty());
-        let (parser, stopped) = (parser(spec), Latch::default());
+        let parser = parser(spec);
+        let stopped = Latch::default();
         let writer = TableWriter {
             cx: cx.clone(),
             resource: spec.kind.resource.clone(),
@@ -108,7 +109,8 @@ pub fn drop_elsewhere(table: Table) {
 /// It runs before the world's lock is taken.
 fn parser(spec: &TableSpec) -> Parser<Row> {
     let TableSpec { kind, retention, lists } = spec.clone();
-    let (parse, lists) = (object_parser(retention.extracts.clone()), ListCompiler::new(lists));
+    let parse = object_parser(retention.extracts.clone());
+    let lists = ListCompiler::new(lists);
     Arc::new(move |json: &str| {
         let mut object = parse(json)?;
         if let Some(pruning) = &retention.pruning {

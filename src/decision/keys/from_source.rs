@@ -39,7 +39,8 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn apply_remove(&mut self, applier: Applier<'_>) {
-        let (cx, policy) = (self.cx, applier.policy);
+        let cx = self.cx;
+        let policy = applier.policy;
         for map in Map::BOTH.into_iter().filter(|&map| !policy.remove[map].is_empty()) {
             let source = self.source_object(applier);
             // A key that was there before this write, and is not the source's, is the object's own.

@@ -19,10 +19,8 @@ use crate::{
     record::{AddedKey, Digest, Entry, KeyOrigin, Opened, Subject},
 };
 pub use debug::plain_keys;
+use reset::MAX_KEYS_PER_AGENT;
 pub use reset::reset;
-
-/// Bounds the record, and the work that a source with endless keys can cause.
-const MAX_KEYS_PER_AGENT: usize = 256;
 
 /// The keys and the record for these plans, or `None` if not even the record has room.
 pub fn mark<'a>(cx: &'a Context<'a>, plans: &'a [EntryPlan<'a>]) -> Option<(ByMap<Keys>, Vec<Entry>)> {
@@ -155,7 +153,8 @@ impl Builder<'_> {
 
     /// Carries earlier keys over, from the stored object if the writer dropped them.
     fn keep(&mut self, entry: usize, because: KeptBecause, is_wanted: impl Fn(&AddedKey) -> bool) {
-        let (cx, plan) = (self.cx, &self.plans[entry]);
+        let cx = self.cx;
+        let plan = &self.plans[entry];
         for added in plan.entry.keys.iter().filter(|added| is_wanted(added)) {
             match added.value_in(cx.object.keys(added.map)).or_else(|| added.value_in(cx.old_keys(added.map)?)) {
                 Some(value) => {

@@ -2,7 +2,6 @@
 
 use smol_str::SmolStr;
 
-use super::MAX_KEYS_PER_AGENT;
 use crate::{
     decision::{Context, harm::aversion_to, reason::Skip},
     object::{Keys, Map, names},
@@ -60,3 +59,6 @@ fn restore(cx: &Context<'_>, keys: &mut ByMap<Keys>, map: Map, key: &SmolStr, va
     }
     keys[map].set(key.clone(), value.clone());
 }
+
+/// Bounds the record, and the work that a source with endless keys can cause.
+pub(super) const MAX_KEYS_PER_AGENT: usize = 256;

@@ -1,5 +1,6 @@
 //! Following a copy's markers to its source. Whether to believe the result is for `trust` to say.
 
+mod found;
 mod namesake;
 mod owner;
 mod reference;
@@ -17,41 +18,9 @@ use crate::{
     },
     record::{Digest, Source},
 };
+use found::Attempt;
+pub use found::{Candidate, Fit, Located, Search, SourceMatch};
 pub use namesake::{CREATION_TIMESTAMP, SEARCH_BUDGET};
-pub use search::{Candidate, Fit, Search};
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum SourceMatch {
-    /// It has, or once had, the resourceVersion or uid that the markers state.
-    Exact(Source),
-    /// The markers name it, and state nothing to check it by.
-    Named(Source),
-    /// Nothing matches exactly. Of all that the markers could mean, it alone permits the copy.
-    Sole(Source),
-    /// The markers name an object in another cluster.
-    Remote(Source),
-    /// The source is no object: a manifest, say.
-    External,
-    /// The tool does not say what the source is.
-    Undisclosed,
-    Unmatched(Search),
-}
-
-impl SourceMatch {
-    /// The source, if it is an object in this cluster.
-    pub fn local_source(&self) -> Option<&Source> {
-        match self {
-            Self::Exact(source) | Self::Named(source) | Self::Sole(source) => Some(source),
-            Self::Remote(_) | Self::External | Self::Undisclosed | Self::Unmatched(_) => None,
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct Located<'a> {
-    pub locator: &'a Locator,
-    pub found: SourceMatch,
-}
 
 /// Whether an object is a copy by one profile.
 pub enum Recognition<'a> {
@@ -65,13 +34,6 @@ impl<'a> Recognition<'a> {
     pub fn copy(self) -> Option<Located<'a>> {
         if let Self::Copy(located) = self { Some(located) } else { None }
     }
-}
-
-/// What one locator makes of an object.
-enum Attempt {
-    Match(SourceMatch),
-    NotThisKind,
-    UnknownKind(Gap),
 }
 
 /// Tries the profile's locators in order. The first match wins; failing that, a sole candidate.

@@ -19,7 +19,8 @@ pub const CREATION_TIMESTAMP: &str = "metadata.creationTimestamp";
 pub const SEARCH_BUDGET: usize = 4 * LIST_BUDGET;
 
 pub(super) fn locate(cx: &Context<'_>, profile: &Profile, locator: &Locator, version: &Marker) -> SourceMatch {
-    let (copy, resource) = (cx.object, &cx.kind.resource);
+    let copy = cx.object;
+    let resource = &cx.kind.resource;
     let Some(version) = version.read(copy).filter(|version| !version.is_empty()) else {
         return SourceMatch::Unmatched(Search::with_gap(Gap::MalformedMarker(version.key.clone())));
     };

@@ -58,7 +58,8 @@ enum OwnerMatch<'a> {
 }
 
 fn look_up<'a>(cx: &Context<'a>, owner: &Owner) -> OwnerMatch<'a> {
-    let (namespace, resource) = (&cx.object.namespace, cx.view.resource_of(owner));
+    let namespace = &cx.object.namespace;
+    let resource = cx.view.resource_of(owner);
     let search = match cx.view.owner(namespace, owner) {
         Lookup::Found(found) => return OwnerMatch::Found(found),
         Lookup::Unknown(gap) => Search::with_gap(gap),

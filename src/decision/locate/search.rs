@@ -1,6 +1,6 @@
-//! What is left when no object matches the markers exactly: the candidates, and how each one fits.
+//! Choosing among the candidates, when no object matches the markers exactly.
 
-use super::{Located, SourceMatch};
+use super::{Candidate, Fit, Located, Search, SourceMatch};
 use crate::{
     decision::{
         Context,
@@ -11,47 +11,6 @@ use crate::{
     policy::profile::{Locator, Method, Profile},
     record::Source,
 };
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Search {
-    pub candidates: Vec<Candidate>,
-    /// Set if there may be more candidates.
-    pub gap: Option<Gap>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Candidate {
-    pub source: Source,
-    pub fit: Fit,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Fit {
-    Permits,
-    /// Its rule was understood, and excludes the copy's namespace.
-    Excludes,
-    /// The tool copies without asking the source, so nothing on the source confirms the markers.
-    NoRule,
-    /// It is where the markers point, but its uid is not the one that they state.
-    OtherUid,
-    /// It cannot have had the stated resourceVersion: it is too new, or has never come that far.
-    OtherHistory,
-    Unknown(Gap),
-}
-
-impl Search {
-    pub(super) fn with_gap(gap: Gap) -> Self {
-        Self { candidates: Vec::new(), gap: Some(gap) }
-    }
-
-    pub fn of(candidate: Candidate) -> Self {
-        Self { candidates: vec![candidate], gap: None }
-    }
-
-    pub fn is_incomplete(&self) -> bool {
-        self.gap.is_some() || self.candidates.iter().any(|candidate| matches!(candidate.fit, Fit::Unknown(_)))
-    }
-}
 
 impl Candidate {
     pub fn by_permission(cx: &Context<'_>, profile: &Profile, locator: &Locator, source: Source) -> Self {
@@ -69,7 +28,8 @@ impl Candidate {
 /// complete, and no other candidate permits the copy or might.
 pub(super) fn conclude<'a>(cx: &Context<'_>, searches: Vec<(&'a Locator, Search)>) -> Option<Located<'a>> {
     let first = searches.first()?.0;
-    let (mut joined, mut permitting) = (Search::default(), None);
+    let mut joined = Search::default();
+    let mut permitting = None;
     for (locator, search) in searches {
         // Where markers name the source, a mere namesake matters only if it could have overwritten the copy.
         let is_secondary = matches!(locator.method, Method::SameName { .. }) && !std::ptr::eq(locator, first);

@@ -69,7 +69,9 @@ pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> 
 /// The policies by which this write is a copy, of which there is at least one, and the origin from
 /// the first of them that knows a source.
 fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Policy>, Origin)> {
-    let (stored, mut policies, mut origin) = (cx.stored.entries(), Vec::new(), None::<Origin>);
+    let stored = cx.stored.entries();
+    let mut policies = Vec::new();
+    let mut origin = None::<Origin>;
     if cx.is_explained() {
         let others = cx.policies.iter().filter(|policy| !writes_for_agent(cx, policy, user));
         others.for_each(|policy| cx.note_stopped(policy, || Obstacle::OtherWriter(user.username.clone())));

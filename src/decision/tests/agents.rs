@@ -15,7 +15,8 @@ fn with_record_in_format_2() -> Value {
 
 #[test]
 fn a_record_in_a_newer_format_is_left_alone_if_a_newer_release_has_run() {
-    let (mut world, stored) = (world(&[template(json!({"a": "1"}))], &[source()]), with_record_in_format_2());
+    let mut world = world(&[template(json!({"a": "1"}))], &[source()]);
+    let stored = with_record_in_format_2();
     let mut secret = world.keys.to_secret();
     secret.insert("newest-format".into(), k8s_openapi::ByteString(b"3".into()));
     world.keys = KeyRing::from_secret(&KeyRing::from_secret(&secret).unwrap().to_secret()).unwrap();
@@ -25,7 +26,8 @@ fn a_record_in_a_newer_format_is_left_alone_if_a_newer_release_has_run() {
 
 #[test]
 fn a_record_in_a_newer_format_is_left_alone_while_the_key_secret_cannot_be_watched() {
-    let (mut world, stored) = (world(&[template(json!({"a": "1"}))], &[source()]), with_record_in_format_2());
+    let mut world = world(&[template(json!({"a": "1"}))], &[source()]);
+    let stored = with_record_in_format_2();
     world.keys.is_current = false;
     assert_eq!(repair(&world, &stored), stored);
 }
@@ -33,7 +35,8 @@ fn a_record_in_a_newer_format_is_left_alone_while_the_key_secret_cannot_be_watch
 #[test]
 fn a_replica_that_has_yet_to_see_the_policy_strips_no_record_on_repairs_empty_patch() {
     let stored = metadata_of(&admit(&world(&[template(json!({"a": "1"}))], &[source()]), AGENT, &copy(), None));
-    let (behind, kind) = (world(&[], &[source()]), Kind::secret());
+    let behind = world(&[], &[source()]);
+    let kind = Kind::secret();
     assert!(decide(Write::repair(&kind, &stored), &behind).changes_anything());
     assert!(
         !decide(Write { writer: Writer::Stamp { retracting: None }, ..Write::repair(&kind, &stored) }, &behind)
@@ -43,7 +46,8 @@ fn a_replica_that_has_yet_to_see_the_policy_strips_no_record_on_repairs_empty_pa
 
 #[test]
 fn repairs_empty_patch_drops_only_the_entry_that_the_leader_names() {
-    let (stored, kind) = (metadata_of(&written_by_both()), Kind::secret());
+    let stored = metadata_of(&written_by_both());
+    let kind = Kind::secret();
     let agents_after = |retracting| {
         let stamp = Write { writer: Writer::Stamp { retracting }, ..Write::repair(&kind, &stored) };
         let entries = decide(stamp, &world(&two_agents()[..1], &[source()])).entries;

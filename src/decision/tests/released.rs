@@ -6,7 +6,7 @@ use crate::{files, object::names, policy::crd, testing::*};
 
 #[test]
 fn the_agents_create_gets_the_entry_that_version_1_stored() {
-    let documents = files::parse("fixture", include_str!("../../../tests/fixtures/v1/profiles.yaml").into()).unwrap();
+    let documents = files::parse("fixture", include_str!("../../../tests/fixtures/v1/profiles.yaml")).unwrap();
     let (policies, objects): (Vec<_>, Vec<_>) =
         documents.iter().map(files::Document::value).partition(|object| object["kind"] == crd::KIND);
     let copies = Vec::from_iter(objects.iter().filter(|object| ours(object, names::RECORD).is_some()));

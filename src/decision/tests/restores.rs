@@ -255,7 +255,7 @@ fn backfill_replaces_the_records_of_a_key_that_was_given_up() {
 
 #[test]
 fn a_stored_record_of_a_restore_opens_as_one_and_is_sealed_to_the_same_bytes() {
-    let documents = files::parse("fixture", include_str!("../../../tests/fixtures/v2/restored.yaml").into()).unwrap();
+    let documents = files::parse("fixture", include_str!("../../../tests/fixtures/v2/restored.yaml")).unwrap();
     let keys = Files::new(&documents, "default").unwrap().keys(names::PRODUCT).unwrap().unwrap();
     let object = metadata_of(&documents[1].value());
     let subject = Subject { kind: &Kind::secret(), object: &object };

@@ -70,7 +70,8 @@ fn every_copiers_write_is_witnessed_with_its_source() {
 
 #[test]
 fn admission_waits_for_a_watch_that_is_behind_the_stated_version() {
-    let (world, ahead) = (watched(pushing(&[source()])), annotated(&copy(), json!({FROM_VERSION: "99"})));
+    let world = watched(pushing(&[source()]));
+    let ahead = annotated(&copy(), json!({FROM_VERSION: "99"}));
     assert_eq!(evaluate(&request(AGENT, &ahead, None), &world, None).waits_for().count(), 1);
     assert_eq!(origin(&admit(&world, AGENT, &ahead, None)), "- -/-");
 }
@@ -189,8 +190,9 @@ fn an_explained_decision_lists_what_it_read() {
 #[test]
 fn a_plain_decision_is_the_explained_one_without_reads_and_reasons() {
     for model in copiers::all() {
-        let (world, object, kind) =
-            (debug_world(&model.spec, &model.objects), metadata_of(&model.copy), Kind::secret());
+        let world = debug_world(&model.spec, &model.objects);
+        let object = metadata_of(&model.copy);
+        let kind = Kind::secret();
         let [plain, explained] = [decide, explain].map(|run| run(Write::repair(&kind, &object), &world));
         assert!(plain.reads.is_empty() && plain.reasons.is_empty() && !explained.reasons.is_empty(), "{}", model.name);
         assert_eq!((plain.keys, plain.finalizers), (explained.keys, explained.finalizers), "{}", model.name);

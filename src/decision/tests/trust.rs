@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     admission::write_of,
-    decision::{World, Write, explain, reason::Reason, trust::Rule},
+    decision::{World, Write, explain, reason::Reason, trust_table::Rule},
     object::{Kind, names},
     testing::*,
 };

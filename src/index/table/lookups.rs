@@ -103,7 +103,9 @@ impl Table {
         number: u64,
     ) -> impl Iterator<Item = Object> + use<'a> {
         let number_of = move |id: Id| self.store.packed(id)?.head().name.strip_prefix(stem)?.parse::<u64>().ok();
-        let above = self.store.starting_with(namespace, stem).filter(move |id| number_of(*id) > Some(number));
+        // In order of name, a higher number most often comes right after this one.
+        let in_turn = self.store.starting_with_from(namespace, stem, &format!("{stem}{number}"));
+        let above = in_turn.filter(move |id| number_of(*id) > Some(number));
         above.filter_map(|id| self.store.unpack(id))
     }
 
@@ -153,7 +155,8 @@ impl Table {
     /// returned of each sort, since a caller wants to know whether there are any.
     pub fn namesakes<'a>(&'a self, name: &'a str, copy_key: &str) -> Shortlist<&'a Object> {
         let keys = &self.retention.keys.copies;
-        let (mut ids, mut is_cut_off) = (Vec::new(), false);
+        let mut ids = Vec::new();
+        let mut is_cut_off = false;
         for key in [None].into_iter().chain((0..keys.len()).map(Some)) {
             let mut of_sort = self.named(Term::Namesake { name, copy_key: key }, name);
             ids.extend(of_sort.by_ref().take(FEW));
@@ -164,7 +167,8 @@ impl Table {
     }
 
     fn shortlist(&self, ids: impl Iterator<Item = Id>) -> Shortlist<&Object> {
-        let (mut seen, mut bytes) = (BTreeSet::new(), 0);
+        let mut seen = BTreeSet::new();
+        let mut bytes = 0;
         let mut list = Shortlist { items: Vec::new(), is_cut_off: false };
         for id in ids.filter(|id| seen.insert(*id)) {
             list.is_cut_off = list.items.len() == MOST || bytes > MOST_BYTES;

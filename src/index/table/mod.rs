@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use smol_str::SmolStr;
 
 use super::{
-    Awaited, Coverage, Id, Journal, Postings, Retention, Row, Scope, Term,
+    Coverage, Id, Journal, Postings, Retention, Row, Scope, Term,
     history::{FormerHolder, History},
     store::Store,
 };
-use crate::object::{Kind, Object};
+use crate::object::{Kind, Object, Resource};
 pub use lookups::{Identifier, Offer, Shortlist};
 
 /// One step at the end of a listing looks at this many objects, and drops no more than that many.
@@ -177,7 +177,8 @@ impl Table {
     fn index(&mut self, as_offer @ Offered { id, .. }: Offered) {
         self.report(id);
         let Some(packed) = self.store.packed(id) else { return };
-        let (head, facts) = (packed.head(), packed.facts());
+        let head = packed.head();
+        let facts = packed.facts();
         packed.indexed_terms().for_each(|term| self.postings.insert(term, id));
         self.marked += usize::from(facts.is_marked);
         self.offers.extend(facts.is_offer.then(|| ((head.name.into(), head.namespace.into()), as_offer)));
@@ -189,8 +190,10 @@ impl Table {
     fn unindex(&mut self, id: Id) -> Option<Offered> {
         self.report(id);
         let packed = self.store.packed(id)?;
-        let (head, facts) = (packed.head(), packed.facts());
-        let (namespace, name) = (SmolStr::from(head.namespace), SmolStr::from(head.name));
+        let head = packed.head();
+        let facts = packed.facts();
+        let namespace = SmolStr::from(head.namespace);
+        let name = SmolStr::from(head.name);
         packed.indexed_terms().for_each(|term| self.postings.remove(term, id));
         self.marked -= usize::from(facts.is_marked);
         self.dying.remove(&id);
@@ -246,4 +249,11 @@ impl Table {
     pub fn trim(&mut self) {
         self.store.trim();
     }
+}
+
+/// A point that a table's watch has yet to reach.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Awaited {
+    pub(super) resource: Resource,
+    pub(super) version: u64,
 }

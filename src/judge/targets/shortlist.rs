@@ -55,7 +55,8 @@ impl<'a> Namespaces<'a> {
         if !pointers.is_empty() && pointers.iter().all(|marker| marker.is_whole_value()) {
             return Some(pointers.iter().flat_map(|m| self.having(m.map, &m.key, &source.namespace)).collect());
         }
-        let (lists, selectors) = (values(&permit.namespaces, source)?, values(permit.selector.as_slice(), source)?);
+        let lists = values(&permit.namespaces, source)?;
+        let selectors = values(permit.selector.as_slice(), source)?;
         let is_unset = |value: &Value| value.as_str().is_some_and(|text| dialect.is_unset(text));
         if permit.all_if_unset && lists.iter().chain(&selectors).all(is_unset) {
             return None;

@@ -97,7 +97,7 @@ struct Conclusions {
 
 fn conclusions(snapshot: &Snapshot, address: &Address) -> Option<Conclusions> {
     let (kind, object) = snapshot.world.index.get(address)?;
-    let findings = snapshot.judge().judge(kind, object).findings;
+    let (findings, _) = findings(snapshot, Stored { kind, object }, Depth::Copy);
     let decision = decide(Write::repair(kind, object), &snapshot.world);
     let released = object.finalizers.iter().filter(|name| !decision.finalizers_of(object).contains(name));
     Some(Conclusions {
@@ -122,7 +122,8 @@ fn without(objects: &[Value], hidden: &[Hidden], assumed_opt_in: AssumedOptIn) -
 
 #[test]
 fn hiding_part_of_the_cluster_accuses_no_copy_changes_no_source_and_releases_nothing() {
-    let (mut states_seen, mut releases_seen) = (BTreeSet::new(), 0);
+    let mut states_seen = BTreeSet::new();
+    let mut releases_seen = 0;
     for seed in 0..CLUSTERS {
         let mut random = Rng::with_seed(seed);
         let objects = any_cluster(&mut random);

@@ -9,15 +9,23 @@ mod targets;
 
 use serde_json::{Value, json};
 
-use super::{Finding, Snapshot, State};
+use super::{Depth, Finding, Snapshot, State, Summary, findings, summaries_by_metadata};
 use crate::{
-    decision::view::Detail,
+    decision::{
+        World,
+        view::{Detail, Stored},
+    },
     object::Kind,
     testing::{clusters::*, copiers::Model, *},
 };
 
 fn findings_in(snapshot: &Snapshot, copy: &Value) -> Vec<Finding> {
-    snapshot.judge().judge(&Kind::secret(), &metadata_of(copy)).findings
+    findings(snapshot, Stored { kind: &Kind::secret(), object: &metadata_of(copy) }, Depth::Copy).0
+}
+
+/// As the server counts it.
+fn summaries(world: &World, copy: &Value) -> Vec<Summary> {
+    summaries_by_metadata(world, Stored { kind: &Kind::secret(), object: &metadata_of(copy) }, Detail::ResultOnly)
 }
 
 #[track_caller]
@@ -38,9 +46,15 @@ fn finding(model: &Model) -> Finding {
 #[track_caller]
 fn assert_states(model: &Model, expected: &[State]) {
     let finding = finding(model);
-    assert_eq!(finding.states(), expected, "{}: {finding:?}", model.name);
+    assert_eq!(finding.states()[..], *expected, "{}: {finding:?}", model.name);
 }
 
 fn codes(finding: &Finding) -> Vec<&'static str> {
-    finding.causes.iter().map(|cause| cause.code()).collect()
+    finding
+        .verdict
+        .causes()
+        .iter()
+        .map(|cause| cause.code())
+        .chain(finding.unmarked.iter().map(|it| it.code()))
+        .collect()
 }

@@ -1,18 +1,8 @@
 //! A tenant types markers that point at a source which does not permit the copy. Neither what becomes
 //! of their object nor the server's counts may tell them whether that source exists.
 
-use serde_json::{Value, json};
-
-use super::{cluster, key_secret, recorded};
-use crate::{
-    decision::view::Detail,
-    judge::{Verdict, verdicts_by_metadata},
-    object::Kind,
-    testing::{
-        copiers::{self, Model},
-        *,
-    },
-};
+use super::*;
+use crate::testing::copiers;
 
 /// The models whose source is in another namespace, each with ways in which it does not permit the copy.
 fn hidden_sources() -> Vec<Model> {
@@ -40,11 +30,11 @@ fn typed_markers(target: &Model) -> Value {
 }
 
 /// All that the tenant can observe.
-fn outcome(probe: &Value, own: &Model, target: &Model) -> (Value, Vec<Verdict>) {
+fn outcome(probe: &Value, own: &Model, target: &Model) -> (Value, Vec<Summary>) {
     let with_finalizers = |model: &Model| policy(model.name, &merged(&model.spec, json!({"finalizer": {}})));
     let policies = vec![with_finalizers(own), with_finalizers(target), key_secret(), probe.clone()];
     let world = cluster(&[own.existing(), target.existing(), policies].concat()).world;
-    (repair(&world, probe), verdicts_by_metadata(&world, &Kind::secret(), &metadata_of(probe), Detail::ResultOnly))
+    (repair(&world, probe), summaries(&world, probe))
 }
 
 #[test]
@@ -55,7 +45,8 @@ fn typed_markers_do_not_tell_whether_a_source_exists() {
         let typed = merged(&typed_markers(&target), held);
         let mut probes = Vec::new();
         for name in ["push", "pull", "reflector", "owner"].into_iter().filter(|name| *name != target.name) {
-            let (unmarked, marked) = (copiers::named(name), recorded(copiers::named(name)));
+            let unmarked = copiers::named(name);
+            let marked = recorded(copiers::named(name));
             let mut orphaned = recorded(copiers::named(name));
             orphaned.delete_source();
             for own in [unmarked, marked, orphaned] {
@@ -70,15 +61,16 @@ fn typed_markers_do_not_tell_whether_a_source_exists() {
         for (with_source, probe, own) in probes {
             let without = outcome(&probe, &own, &target);
             if with_source != without {
-                let describe = |(object, states): &(Value, Vec<Verdict>)| {
+                let describe = |(object, states): &(Value, Vec<Summary>)| {
                     format!(
                         "{states:?}, {} annotations, finalizers {}",
                         object["metadata"]["annotations"].as_object().unwrap().len(),
                         object["metadata"]["finalizers"]
                     )
                 };
-                let (name, with_source, without) =
-                    (&probe["metadata"]["name"], describe(&with_source), describe(&without));
+                let name = &probe["metadata"]["name"];
+                let with_source = describe(&with_source);
+                let without = describe(&without);
                 leaks.push(format!(
                     "{} typed on {name} beside {}: {with_source}, or else {without}",
                     target.name, own.name

@@ -73,9 +73,8 @@ fn a_recorded_copy_of_a_deleted_source_is_orphaned() {
 
 #[test]
 fn an_unmarked_copy_of_a_deleted_source_is_orphaned() {
-    for mut model in
-        copiers::all().into_iter().filter(|model| model.source().is_some() && model.name != "config-syncer")
-    {
+    let is_left_out = |model: &Model| ["config-syncer", "kyverno", "generating-policy"].contains(&model.name);
+    for mut model in copiers::all().into_iter().filter(|model| model.source().is_some() && !is_left_out(model)) {
         model.delete_source();
         assert_states(&model, &[Unmarked, Orphaned]);
     }
@@ -100,7 +99,7 @@ fn a_source_with_a_new_uid_is_recreated() {
 fn a_copy_that_its_source_excludes_is_untargeted() {
     for mut model in with_recorded_source().chain(copiers::all()) {
         if model.narrow() {
-            assert!(finding(&model).is(Untargeted), "{}", model.name);
+            assert!(finding(&model).verdict.is(Untargeted), "{}", model.name);
         }
     }
 }
@@ -164,6 +163,57 @@ fn a_saved_copy_is_known_by_its_age_once_its_source_is_gone() {
     let mut model = saved_as_backup(copiers::named("push"), "2026-01-01T10:00:02Z");
     model.delete_source();
     assert_eq!(codes(&finding(&model)), ["MarkersCopied", "NoRecord"]);
+}
+
+#[test]
+fn where_a_tool_states_no_time_only_the_sources_name_tells_a_copy_from_a_saved_one() {
+    let saved = ["flux", "kyverno-1-10", "on-word"].map(|name| saved_as_backup(copiers::named(name), copiers::CREATED));
+    for mut model in saved.into_iter().chain(["kyverno", "generating-policy"].map(copiers::named)) {
+        model.delete_source();
+        assert_eq!(codes(&finding(&model)), ["MarkersUnconfirmed", "NoRecord"], "{}", model.name);
+    }
+}
+
+#[test]
+fn each_fresh_copy_says_what_was_checked() {
+    let grounds =
+        |name| Vec::from_iter(finding(&recorded(copiers::named(name))).verdict.grounds().iter().map(|it| it.code()));
+    assert_eq!(grounds("push"), ["VersionAgrees", "ContentAgrees", "SourcePermits"]);
+    assert_eq!(grounds("kyverno"), ["ContentAgrees"]);
+    assert_eq!(grounds("external-secrets"), ["OwnerExists"]);
+    assert_eq!(grounds("other-kind"), ["SourceExists"]);
+    assert_eq!(grounds("kapp-ver-1"), ["MadeFromManifest"]);
+}
+
+#[test]
+fn a_recorded_copy_is_not_current_once_its_markers_are_taken_off() {
+    let mut model = recorded(copiers::named("push"));
+    update(model.source_mut().unwrap(), new_password());
+    update(&mut model.copy, json!({"metadata": {"annotations": {FROM_VERSION: null}}}));
+    assert_eq!(codes(&finding(&model)), ["MarkersRemoved"]);
+}
+
+#[test]
+fn an_orphan_is_not_detached_while_the_copier_still_owns_a_key() {
+    let mut model = let_go_by_the_replicator(recorded(copiers::named("push")));
+    model.copy["metadata"]["managedFields"] = json!([{"manager": "replicator", "fieldsV1": {"f:data": {"f:own": {}}}}]);
+    assert_states(&model, &[Orphaned]);
+}
+
+#[test]
+fn an_unmarked_copy_needs_attention_only_where_a_policy_should_have_marked_it() {
+    let why = |name, spec: Value| {
+        let model = copiers::named(name);
+        let since = json!({"metadata": {"creationTimestamp": "2026-06-01T00:00:00Z"}});
+        let policy = merged(&policy(name, &merged(&model.spec, spec)), since);
+        let objects = [model.existing(), vec![policy, model.copy.clone()]].concat();
+        let finding = findings_in(&cluster(&objects), &model.copy).remove(0);
+        (codes(&finding), finding.is_troubled_by(Unmarked))
+    };
+    assert_eq!(why("push", json!({})), (vec!["NoRecord"], true));
+    assert_eq!(why("push", json!({"observe": true})), (vec!["NotSelected"], false));
+    assert_eq!(why("push", json!({"objectSelector": {"matchLabels": {"a": "b"}}})), (vec!["NotSelected"], false));
+    assert_eq!(why("kyverno", json!({})), (vec!["BackfillOff"], false));
 }
 
 #[test]
@@ -245,9 +295,7 @@ fn the_servers_counts_do_not_tell_whether_typed_markers_point_at_anything() {
     for mut model in copiers::all().into_iter().filter(Model::is_mirror) {
         let counted = |model: &Model| {
             let world = world_with(&[policy(model.name, &model.spec)], &model.existing());
-            crate::judge::verdicts_by_metadata(&world, &Kind::secret(), &metadata_of(&model.copy), Detail::ResultOnly)
-                .remove(0)
-                .states
+            summaries(&world, &model.copy).remove(0).states.into_vec()
         };
         model.narrow();
         assert_eq!(counted(&model), [Unmarked], "{}", model.name);

@@ -8,8 +8,8 @@ use proptest::{
 
 use super::*;
 use crate::{
-    judge::{Targets, verdicts_by_metadata},
-    object::{NamespaceList, PatternMatch, Syntax},
+    judge::Targets,
+    object::{Address, NamespaceList, PatternMatch, Syntax},
     testing::copiers,
 };
 
@@ -23,22 +23,18 @@ fn model(name: &str) -> Model {
     model
 }
 
-fn with_targets(objects: &[Value]) -> Snapshot {
-    let mut snapshot = cluster(objects);
-    snapshot.targets = Some(Targets::of(snapshot.judge()));
-    snapshot
+/// The findings for what is at the address, with their rivals among all sources, and for what is missing there.
+fn judged(snapshot: &Snapshot, address: &Address) -> (Vec<Finding>, Option<Finding>) {
+    let mut present = snapshot.get(address).map(|copy| findings(snapshot, copy, Depth::Cluster).0).unwrap_or_default();
+    let missing = Targets::of(snapshot).judge(address, &mut present);
+    (present, missing)
 }
 
 /// As `secrets team/x NoCopy`.
 fn missing(objects: &[Value]) -> Vec<String> {
-    let snapshot = with_targets(objects);
-    let describe = |address| {
-        let present =
-            snapshot.world.index.get(address).map(|(kind, object)| snapshot.judge().judge(kind, object).findings);
-        let finding = snapshot.judge().missing(address, &present.unwrap_or_default())?;
-        Some(format!("{address} {}", codes(&finding).join("+")))
-    };
-    snapshot.targets.iter().flat_map(Targets::addresses).filter_map(describe).collect()
+    let snapshot = cluster(objects);
+    let describe = |address| Some(format!("{address} {}", codes(&judged(&snapshot, address).1?).join("+")));
+    Targets::of(&snapshot).in_namespace("").addresses.iter().filter_map(describe).collect()
 }
 
 fn rival_for(name: &str) -> Value {
@@ -88,7 +84,7 @@ fn a_rule_that_is_not_understood_is_a_doubt_and_no_missing_copy() {
     *model.rule_mut() =
         annotated(model.rule_mut(), json!({"replicator.v1.mittwald.de/replicate-to-matching": "rank>1"}));
     assert_eq!(missing(&model.existing()), [""; 0]);
-    assert_eq!(with_targets(&model.existing()).targets.unwrap().doubts.len(), 1);
+    assert_eq!(Targets::of(&cluster(&model.existing())).in_namespace("").doubts.len(), 1);
 }
 
 #[test]
@@ -99,16 +95,12 @@ fn any_copy_with_a_live_source_is_in_conflict_with_a_push_of_its_name() {
         let more =
             vec![policy(model.name, &model.spec), pusher, key_secret(), model.copy.clone(), rival_for(model.name)];
         let objects = [model.existing(), more].concat();
-        for snapshot in [cluster(&objects), with_targets(&objects)] {
-            assert_eq!(findings_in(&snapshot, &model.copy)[0].states(), [State::Conflict], "{}", model.name);
+        let snapshot = cluster(&objects);
+        let among_all = judged(&snapshot, &metadata_of(&model.copy).address("secrets")).0;
+        for findings in [findings_in(&snapshot, &model.copy), among_all] {
+            assert_eq!(findings[0].states()[..], [State::Conflict], "{}", model.name);
         }
-        let verdicts = verdicts_by_metadata(
-            &cluster(&objects).world,
-            &Kind::secret(),
-            &metadata_of(&model.copy),
-            Detail::ResultOnly,
-        );
-        assert!(verdicts[0].states.contains(&State::Conflict), "{}", model.name);
+        assert!(summaries(&snapshot.world, &model.copy)[0].states.contains(&State::Conflict), "{}", model.name);
     }
 }
 
@@ -116,7 +108,7 @@ fn any_copy_with_a_live_source_is_in_conflict_with_a_push_of_its_name() {
 fn a_source_that_has_let_go_is_no_rival() {
     let mut model = recorded(model("push"));
     model.narrow();
-    assert!(!finding_among(&model, &[rival_for("push")]).is(State::Conflict));
+    assert!(!finding_among(&model, &[rival_for("push")]).verdict.is(State::Conflict));
 }
 
 proptest! {

@@ -4,35 +4,24 @@
 //! and only as far as a budget allows. The patterns past that are unknown.
 
 mod regex;
+mod syntax;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::HashMap, fmt};
 
 use parking_lot::Mutex;
-use schemars::JsonSchema;
-use serde::Deserialize;
 use smol_str::SmolStr;
 
-use super::names;
 use regex::Regex;
+use syntax::Pattern;
+pub use syntax::Syntax;
 
 /// For one list, in bytes of compiled program. That is room for over a hundred ordinary patterns.
 pub const LIST_BUDGET: usize = 128 << 10;
 /// A list that costs more remembers its outcomes, since every change to a source asks them all again.
 const CHEAP: usize = 4 << 10;
 const MAX_REMEMBERED: usize = 1024;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum Syntax {
-    #[default]
-    Whole,
-    GoAnchored,
-    DotNet,
-    PythonPrefix,
-    Names,
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum PatternMatch {
@@ -55,41 +44,10 @@ pub struct NamespaceList {
     remembered: Mutex<HashMap<SmolStr, PatternMatch>>,
 }
 
-#[derive(PartialEq)]
-enum Pattern {
-    Any,
-    Name,
-    Prefix,
-    Wildcard,
-    Rejected,
-    Regex,
-}
-
-impl Syntax {
-    fn split(self, list: &str) -> impl Iterator<Item = (&str, Pattern)> {
-        let is_one_pattern = self == Self::PythonPrefix;
-        let patterns = list.split(move |character| character == ',' && !is_one_pattern);
-        let patterns = patterns.map(move |pattern| if is_one_pattern { pattern } else { pattern.trim() });
-        let patterns = patterns.filter(move |pattern| is_one_pattern || !pattern.is_empty());
-        patterns.map(move |pattern| (pattern, self.classify(pattern)))
-    }
-
-    fn classify(self, pattern: &str) -> Pattern {
-        match self {
-            _ if pattern == ".*" => Pattern::Any,
-            Self::PythonPrefix if names::is_dns_label(pattern) => Pattern::Prefix,
-            Self::PythonPrefix => Pattern::Regex,
-            _ if names::is_dns_label(pattern) => Pattern::Name,
-            Self::DotNet if pattern.starts_with(['*', '+', '?']) => Pattern::Rejected,
-            _ if pattern == "*" => Pattern::Wildcard,
-            _ => Pattern::Regex,
-        }
-    }
-}
-
 impl NamespaceList {
     pub fn compile(syntax: Syntax, text: SmolStr) -> Self {
-        let (mut regexes, mut budget) = (Vec::new(), LIST_BUDGET);
+        let mut regexes = Vec::new();
+        let mut budget = LIST_BUDGET;
         for (pattern, _) in syntax.split(&text).filter(|(_, class)| *class == Pattern::Regex) {
             if budget == 0 || syntax == Syntax::Names {
                 break;

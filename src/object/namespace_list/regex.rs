@@ -98,7 +98,8 @@ fn backtracking(pattern: &str, budget: usize) -> (Option<Regex>, usize) {
 fn is_common_syntax(pattern: &str) -> bool {
     let is_known_group =
         |rest: &str| ["(?:", "(?i)", "(?i:"].iter().chain(&LOOK_AROUNDS).any(|opener| rest.starts_with(opener));
-    let (mut in_class, mut follows_quantifier) = (false, false);
+    let mut in_class = false;
+    let mut follows_quantifier = false;
     let mut characters = pattern.char_indices();
     while let Some((at, character)) = characters.next() {
         let rest = &pattern[at..];

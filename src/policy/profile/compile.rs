@@ -45,6 +45,11 @@ pub fn compile(validator: &mut Validator<'_>, profile: &ProfileSpec, policy: &Sp
         written_keys: optional_marker(validator, "spec.custom.writtenKeys", &profile.written_keys),
         syncs_across_clusters: profile.syncs_across_clusters,
         origin_cluster: optional_marker(validator, "spec.custom.originCluster", &profile.origin_cluster),
+        permits_other_clusters: optional_marker(
+            validator,
+            "spec.custom.permitsOtherClusters",
+            &profile.permits_other_clusters,
+        ),
         kcp: profile.kcp,
         warning: profile.warning.clone(),
         refuses_repair: profile.repair == Some(false),
@@ -144,7 +149,8 @@ impl Fields<'_, '_> {
         let resource =
             spelling.map(|spelling| resource(self.validator, &format!("{}.resource", self.field), &spelling));
         let name = self.take_marker(|spec| &mut spec.name);
-        let (uid, version) = (self.take_marker(|spec| &mut spec.uid), self.take_marker(|spec| &mut spec.version));
+        let uid = self.take_marker(|spec| &mut spec.uid);
+        let version = self.take_marker(|spec| &mut spec.version);
         let default_proof = if self.take_rules() { ProofName::Permit } else { ProofName::Agent };
         let place = match self.rest.scope.take() {
             None => self.take_required_marker("namespace", |spec| &mut spec.namespace).map(Place::Namespace),
@@ -203,7 +209,8 @@ impl Fields<'_, '_> {
         let cluster = self.take_required_marker("cluster", |spec| &mut spec.cluster);
         let name = self.take_required_marker("name", |spec| &mut spec.name);
         let namespace = self.take_marker(|spec| &mut spec.namespace);
-        let (uid, version) = (self.take_marker(|spec| &mut spec.uid), self.take_marker(|spec| &mut spec.version));
+        let uid = self.take_marker(|spec| &mut spec.uid);
+        let version = self.take_marker(|spec| &mut spec.version);
         let cluster_per_namespace = std::mem::take(&mut self.rest.cluster_per_namespace);
         Some(Method::Remote(Box::new(RemoteLocator {
             cluster: cluster?,

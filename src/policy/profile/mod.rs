@@ -49,9 +49,9 @@ pub const FILES: [(&str, &str); 21] = files![
     "vcluster"
 ];
 
-/// A test proves that every file parses.
+/// The files are part of the program, and a test parses them. Leaving one out would hide its copies.
 pub static BUILT_IN: LazyLock<Vec<(&str, ProfileSpec)>> = LazyLock::new(|| {
-    FILES.iter().filter_map(|(name, text)| Some((*name, serde_saphyr::from_str(text).ok()?))).collect()
+    FILES.iter().map(|(name, text)| (*name, serde_saphyr::from_str(text).expect("a built-in profile parses"))).collect()
 });
 
 pub fn built_in(name: &str) -> Option<&'static ProfileSpec> {
@@ -76,6 +76,7 @@ pub struct Profile {
     pub written_keys: Option<Marker>,
     pub syncs_across_clusters: bool,
     pub origin_cluster: Option<Marker>,
+    pub permits_other_clusters: Option<Marker>,
     pub kcp: bool,
     pub warning: Option<String>,
     pub finalizer_warning: Option<String>,

@@ -52,6 +52,8 @@ pub struct ProfileSpec {
     pub syncs_across_clusters: bool,
     /// The name of the source's cluster, for a tool that also writes it on local copies.
     pub origin_cluster: Option<MarkerSpec>,
+    /// What a source must have for the tool to copy it to another cluster, in place of the locators' rules.
+    pub permits_other_clusters: Option<MarkerSpec>,
     /// The clusters that its markers name are kcp workspaces, and PublishedResources give the sources' kinds.
     pub kcp: bool,
     /// Shown in the Ready condition of every policy.

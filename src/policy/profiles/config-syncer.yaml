@@ -17,5 +17,6 @@ dialect: {truth: exact}
 content: [data, binaryData]
 syncsAcrossClusters: true
 originCluster: {label: kubed.appscode.com/origin.cluster}
+permitsOtherClusters: {annotation: kubed.appscode.com/sync-contexts}
 fieldManagers: [config-syncer, kubed]
 images: [config-syncer, kubed]

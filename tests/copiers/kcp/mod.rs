@@ -102,7 +102,8 @@ fn api_syncagent_marks_and_chains() {
     println!("each copy leads to its own workspace's object, although the names are the same");
     for (consumer, export) in consumers.iter().flat_map(|consumer| BOTH.map(|export| (consumer, export))) {
         for (copy, source) in copies_of(&provider, consumer, &export).iter().zip([order(&export), login()]) {
-            let (link, source) = (trace(&provider, copy, "kcp"), consumer.client.get(&source));
+            let link = trace(&provider, copy, "kcp");
+            let source = consumer.client.get(&source);
             let expected = json!({
                 "apiVersion": source["apiVersion"], "kind": source["kind"], "cluster": consumer.id,
                 "namespace": "shop", "name": source["metadata"]["name"], "uid": uid(&source),

@@ -85,7 +85,8 @@ impl Provider {
     /// The export is as its agent would make it. No agent runs, and no `kcp-provider` yet.
     pub fn without_agent(export: &Export) -> Self {
         let provider = Self::start_kcp();
-        let (home, name) = (provider.client(&provider.id), export.name);
+        let home = provider.client(&provider.id);
+        let name = export.name;
         let mut spec = crd(export.published.0, export.published.1, "Namespaced")["spec"].take();
         spec["versions"][0]["schema"] = spec["versions"][0]["schema"]["openAPIV3Schema"].take();
         spec["names"]["singular"] = export.published.1.to_lowercase().into();
@@ -110,7 +111,9 @@ impl Provider {
 
     fn start_kcp() -> Self {
         file_of("kcp", "kcp");
-        let (lab, ip, authority) = (Lab::start(&[]), loopback(), authority(&[]));
+        let lab = Lab::start(&[]);
+        let ip = loopback();
+        let authority = authority(&[]);
         let dir = lab.cluster.dir().join("kcp");
         issue(&dir, &authority, &ip.to_string());
         let chain = fs::read_to_string(dir.join("tls.crt")).unwrap() + &authority.pem();
@@ -172,7 +175,8 @@ impl Provider {
     }
 
     fn workspace(&self, name: &str) -> Consumer {
-        let (root, workspace) = (self.client("root"), object("tenancy.kcp.io/v1alpha1", "Workspace", name));
+        let root = self.client("root");
+        let workspace = object("tenancy.kcp.io/v1alpha1", "Workspace", name);
         eventually("the workspace", || {
             Some(root.try_create(&workspace)).filter(|(status, _)| *status == 201).ok_or("refused")
         });
@@ -182,7 +186,9 @@ impl Provider {
     }
 
     fn publish(&mut self, export: &Export) {
-        let (cluster, home, name) = (&self.lab.cluster, self.client(&self.id), export.name);
+        let cluster = &self.lab.cluster;
+        let home = self.client(&self.id);
+        let name = export.name;
         home.create(&object("apis.kcp.io/v1alpha2", "APIExport", name));
         self.offer(export);
 

@@ -5,10 +5,16 @@ use serde_json::{Value, json};
 use super::{Pair, current};
 use crate::support::*;
 
+const SYNC_CONTEXTS: &str = "kubed.appscode.com/sync-contexts";
+
+fn syncing() -> Value {
+    secret("shop/db", json!({"annotations": {SYNC_CONTEXTS: "edge"}}))
+}
+
 /// The Secret `shop/db`, synced to `team-a` by an operator with this `--cluster-name`.
 fn synced(cluster_name: &str) -> (Pair, Value) {
     let (pair, agent) = Pair::serving("config-syncer", json!({}));
-    let source = pair.sources.admin.create(&secret("shop/db", json!({})));
+    let source = pair.sources.admin.create(&syncing());
     let origin = json!({"namespace": "shop", "name": "db", "uid": uid(&source), "resourceVersion": version(&source)});
     let markers = json!({"labels": {"kubed.appscode.com/origin.cluster": cluster_name}, "annotations": {"kubed.appscode.com/origin": origin.to_string()}});
     agent.create(&secret("team-a/db", markers));
@@ -17,19 +23,28 @@ fn synced(cluster_name: &str) -> (Pair, Value) {
 
 #[test]
 fn audit_follows_the_source_as_it_moves_on_goes_and_returns() {
-    let ((pair, source), remote) = (synced("hub"), "--remote hub=sources");
+    let (pair, source) = synced("hub");
+    let remote = "--remote hub=sources";
     assert_eq!(pair.audit(remote), current());
     pair.sources.admin.patch(&source, new_data());
     assert_eq!(pair.audit(remote), json!([["stale"], ["SourceChanged"]]));
     pair.sources.admin.delete(&source);
     assert_eq!(pair.audit(remote), json!([["orphaned"], ["SourceGone"]]));
-    pair.sources.admin.create(&secret("shop/db", json!({})));
+    pair.sources.admin.create(&syncing());
     assert_eq!(pair.audit(remote), json!([["recreated"], ["SourceRecreated"]]));
 }
 
 #[test]
+fn a_source_that_names_no_other_cluster_any_more_leaves_its_copy_untargeted() {
+    let (pair, source) = synced("hub");
+    pair.sources.admin.patch(&source, annotations(json!({SYNC_CONTEXTS: null})));
+    assert_eq!(pair.audit("--remote hub=sources")[0][0], "untargeted");
+}
+
+#[test]
 fn without_a_cluster_name_the_source_is_found_by_uid_and_never_called_gone() {
-    let ((pair, source), remote) = (synced(""), "--remote any=sources");
+    let (pair, source) = synced("");
+    let remote = "--remote any=sources";
     assert_eq!(pair.links(&format!("trace secret/db -n team-a {remote}"))[0]["source"]["cluster"], "any");
     pair.sources.admin.delete(&source);
     pair.sources.admin.create(&secret("shop/db", json!({})));
@@ -62,7 +77,8 @@ fn trace_goes_on_in_the_other_cluster() {
 
 #[test]
 fn copies_finds_a_copy_by_uid_and_still_offers_it_once_the_source_is_gone() {
-    let ((pair, source), copies) = (synced("hub"), "copies secret/db -n shop --context sources --remote edge=copies");
+    let (pair, source) = synced("hub");
+    let copies = "copies secret/db -n shop --context sources --remote edge=copies";
     let link = pair.links(copies).remove(0);
     assert_eq!(
         json!([link["object"]["cluster"], link["source"]["cluster"], link["states"]]),

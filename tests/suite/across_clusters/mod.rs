@@ -16,7 +16,9 @@ struct Pair {
 
 impl Pair {
     fn serving(profile: &str, more: Value) -> (Self, Client) {
-        let (copies, sources, example) = (Cluster::shared(), Cluster::start(), example(profile));
+        let copies = Cluster::shared();
+        let sources = Cluster::start();
+        let example = example(profile);
         sources.namespaces(&["shop"]);
         copies.serve(profile, merged(&example["spec"], more));
         let agent = copies.admin.account(example["spec"]["agent"]["serviceAccounts"][0].as_str().unwrap());

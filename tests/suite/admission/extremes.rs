@@ -139,7 +139,8 @@ fn the_largest_secret_that_can_be_stored_is_admitted_unmarked() {
         data["large"] = json!(k8s_openapi::ByteString(vec![0; bytes]));
         cluster.replicator().try_create(&merged(&pushed(&source, namespace), json!({"data": data})))
     };
-    let (mut fits, mut too_large) = (500_000, 600_000);
+    let mut fits = 500_000;
+    let mut too_large = 600_000;
     while too_large - fits > 200 {
         let middle = (fits + too_large) / 2;
         *(if create("team-out", middle).0 == 201 { &mut fits } else { &mut too_large }) = middle;

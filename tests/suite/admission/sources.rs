@@ -29,7 +29,8 @@ fn a_debug_copy_also_names_its_source_under_the_replicators_prefix() {
 fn a_dry_run_gets_the_same_annotations_as_the_write() {
     let cluster = cluster_with_policies(json!({}));
     let copy = pushed(&cluster.admin.create(&pushing("platform/registry")), "team-debug");
-    let (dry_run, stored) = (cluster.replicator().dry_run(&copy), cluster.replicator().create(&copy));
+    let dry_run = cluster.replicator().dry_run(&copy);
+    let stored = cluster.replicator().create(&copy);
     assert!(is_recorded(&stored));
     assert_eq!(dry_run["metadata"]["annotations"], stored["metadata"]["annotations"]);
 }

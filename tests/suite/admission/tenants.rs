@@ -8,7 +8,8 @@ use crate::support::*;
 /// With a tenant, and a copy in the tenant's namespace.
 fn start() -> (SharedCluster, Client, Value) {
     let cluster = cluster_with_policies(json!({"template": {"metadata": {"labels": {"tier": "gold"}}}}));
-    let (tenant, copy) = (cluster.admin.named("mallory"), cluster.push_new("registry", "team-debug"));
+    let tenant = cluster.admin.named("mallory");
+    let copy = cluster.push_new("registry", "team-debug");
     (cluster, tenant, copy)
 }
 

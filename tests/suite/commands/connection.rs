@@ -63,7 +63,8 @@ fn a_call_that_gets_a_429_is_made_again() {
     cluster.admin.create(&schema);
     cluster.grant_tenant(None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "create"]}]));
     cluster.admin.when(&schema, "not dangling", |now| now["status"]["conditions"][0]["status"] == "False");
-    let (address, authority) = (cluster.address(), fs::read(cluster.dir().join("ca.crt")).unwrap());
+    let address = cluster.address();
+    let authority = fs::read(cluster.dir().join("ca.crt")).unwrap();
     let mut stalled = connect_tls_to(&address, address.split(':').next().unwrap(), &authority).unwrap();
     let headers = "Host: x\r\nAuthorization: Bearer tenant\r\nContent-Type: application/json\r\nContent-Length: 9";
     write!(stalled, "POST /apis/apps/v1/namespaces/default/deployments HTTP/1.1\r\n{headers}\r\n\r\n{{").unwrap();

@@ -16,7 +16,8 @@ fn reading_secrets() -> Value {
 #[test]
 fn a_tenants_secret_that_the_replicator_has_let_go_of_is_detached_and_healthy() {
     let cluster = cluster_with_policies();
-    let (admin, replicator) = (&cluster.admin, cluster.replicator());
+    let admin = &cluster.admin;
+    let replicator = cluster.replicator();
     let own = admin.create(&merged(&object("v1", "Secret", "team-a/db"), json!({"data": {"own": "bWluZQ=="}})));
     let source = admin.create(&pushing("platform/db"));
     assert!(is_recorded(&replicator.patch(&own, merged(&json!({}), pushed(&source, "team-a")))));
@@ -56,7 +57,8 @@ fn a_look_ahead_pattern_is_backfilled() {
 #[test]
 fn a_secretgen_copy_with_the_old_password_is_diverged() {
     let cluster = Cluster::shared();
-    let (admin, spec) = (&cluster.admin, example("secretgen")["spec"].clone());
+    let admin = &cluster.admin;
+    let spec = example("secretgen")["spec"].clone();
     cluster.serve("secretgen", spec.clone());
     let carvel = |kind, place, spec| {
         admin.create(&merged(&object("secretgen.carvel.dev/v1alpha1", kind, place), json!({"spec": spec})))

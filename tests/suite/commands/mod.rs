@@ -1,14 +1,13 @@
 //! `kubectl provenance`, as an administrator and as a tenant.
 
+mod agreement;
 mod completion;
 mod connection;
 mod doctor;
-mod dumps;
 mod explain;
-mod gates;
 mod grounds;
 mod kubeconfig;
-mod output;
+mod refusals;
 mod scalars;
 mod setup;
 mod states;
@@ -49,7 +48,8 @@ fn create_case(cluster: &Cluster, name: &str) {
 }
 
 fn create_case_targeting(cluster: &Cluster, name: &str, targets: &str) {
-    let (admin, replicator) = (&cluster.admin, cluster.replicator());
+    let admin = &cluster.admin;
+    let replicator = cluster.replicator();
     let push = || {
         let source = admin.create(&pushing_to(&format!("platform/{name}"), targets));
         // On a busy machine the modelled time can be seconds early, as that of a saved copy is.

@@ -15,7 +15,8 @@ const PIECES: &str = "0/1/9/e/E/x/o/b/_/./+/-/:/ /  /\n/\r/\t/#/'/\"/\\/{/}/[/,/
     a long run of words that kubectl may fold at eighty columns ";
 
 fn odd_strings() -> Vec<String> {
-    let (mut random, pieces) = (Rng::with_seed(1), Vec::from_iter(PIECES.split('/')));
+    let mut random = Rng::with_seed(1);
+    let pieces = Vec::from_iter(PIECES.split('/'));
     let mut any = |_| {
         let pieces = if random.bool() { &pieces[..13] } else { &pieces };
         (0..random.usize(..6)).map(|_| *random.choice(pieces).unwrap()).collect::<String>()
@@ -47,7 +48,8 @@ fn assert_same_data(read: &Value, written: &Value) {
 }
 
 fn assert_round_trip(format: &str, strings: &[String]) {
-    let (cluster, written) = (Cluster::shared(), odd_config_map(strings));
+    let cluster = Cluster::shared();
+    let written = odd_config_map(strings);
     cluster.admin.create(&written);
     let printed = cluster.run("kubectl", &["get", "configmap", "123e456", "-n", "team-a", "-o", format]).ok();
     fs::write(cluster.dir().join("printed"), printed).unwrap();
@@ -63,10 +65,10 @@ fn kubectls_json_is_read_and_kubectl_reads_the_same_from_our_yaml() {
     assert_round_trip("json", &odd_strings());
 }
 
-/// Without the two kinds of string that docs/cli.md names as limits of our parser.
+/// Without the one character that docs/cli.md names as a limit of our parser.
 #[test]
 fn kubectls_yaml_is_read_and_kubectl_reads_the_same_from_ours() {
     let mut strings = odd_strings();
-    strings.retain(|text| !text.contains('\u{2028}') && !["tRuE", "yEs", "oN"].contains(&text.as_str()));
+    strings.retain(|text| !text.contains('\u{2028}'));
     assert_round_trip("yaml", &strings);
 }

@@ -89,7 +89,8 @@ fn our_finalizer_is_added_with_the_agents_and_without_a_record() {
 #[test]
 fn our_finalizer_stays_until_the_update_that_removes_the_agents() {
     let syncagent = syncagent();
-    let (admin, held) = (&syncagent.cluster.admin, consumers_object(&syncagent));
+    let admin = &syncagent.cluster.admin;
+    let held = consumers_object(&syncagent);
     admin.delete(&held);
     syncagent.cluster.await_repair(&held);
     assert_eq!(holders(&admin.get(&held)), ["syncagent"]);

@@ -58,7 +58,8 @@ fn an_external_secret_without_a_template_gives_its_secret_only_the_record() {
 #[test]
 fn argo_cds_keys_can_be_removed_from_an_external_secrets_secret() {
     let cluster = Cluster::shared();
-    let (instance, tracking) = ("app.kubernetes.io/instance", "argocd.argoproj.io/tracking-id");
+    let instance = "app.kubernetes.io/instance";
+    let tracking = "argocd.argoproj.io/tracking-id";
     let remove = json!({"remove": {"labels": [instance], "annotations": [tracking]}});
     cluster.serve("external-secrets", merged(&example("external-secrets")["spec"], remove));
     let keys = json!({"metadata": {"labels": {instance: "app", "tier": "gold"}, "annotations": {tracking: "app"}}});

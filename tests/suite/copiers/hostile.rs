@@ -84,7 +84,8 @@ fn what_hnc_may_copy_is_not_held_and_explain_says_why() {
 #[test]
 fn a_copy_that_inherits_its_record_from_accurate_is_judged_by_its_markers() {
     let cluster = Cluster::shared();
-    let (admin, agent) = (&cluster.admin, cluster.admin.account("accurate/accurate-controller-manager"));
+    let admin = &cluster.admin;
+    let agent = cluster.admin.account("accurate/accurate-controller-manager");
     assert_eq!(ready_message(&cluster.serve("accurate", example("accurate")["spec"].clone())), "serving");
     let mut parent =
         admin.create(&secret("platform/db", json!({"annotations": {"accurate.cybozu.com/propagate": "update"}})));

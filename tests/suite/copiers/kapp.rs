@@ -20,7 +20,8 @@ fn deploy(kapp: &Copier, name: &str) -> Value {
 /// Versions 9 and 10 of `creds`, whose names sort the other way round.
 fn two_versions() -> (Copier, Value, Value) {
     let kapp = Copier::new("kapp", Update::Replace);
-    let (nine, ten) = (deploy(&kapp, "creds-ver-9"), deploy(&kapp, "creds-ver-10"));
+    let nine = deploy(&kapp, "creds-ver-9");
+    let ten = deploy(&kapp, "creds-ver-10");
     (kapp, nine, ten)
 }
 

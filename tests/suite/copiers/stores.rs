@@ -90,7 +90,10 @@ const WAIT_ONCE: [&str; 7] = ["copies", "secret/upstream", "-n", "platform", "--
 fn a_rotation_is_not_done_until_the_external_secret_has_been_refreshed() {
     let cluster = reading(this_cluster(), key("upstream"));
     let ran = cluster.cli(&WAIT_ONCE);
-    assert!(ran.code == 1 && ran.err.contains("ExternalSecret team-a/db has not been refreshed"), "{ran:?}");
+    assert!(
+        ran.code == 1 && ran.err.contains("ExternalSecret team-a/db is not known to have been refreshed"),
+        "{ran:?}"
+    );
     let refreshed = json!({"status": {"refreshTime": "2999-01-01T00:00:00Z"}});
     cluster.admin.patch(&object(API, "ExternalSecret", "team-a/db"), refreshed);
     cluster.cli(&WAIT_ONCE).ok();
@@ -104,5 +107,5 @@ fn a_rotation_is_not_done_for_someone_who_cannot_see_external_secrets() {
         json!([{"apiGroups": ["", "kube-provenance.io"], "resources": ["*"], "verbs": ["get", "list"]}]),
     );
     let ran = cluster.cli_as("tenant", &WAIT_ONCE);
-    assert!(ran.code == 1 && ran.err.contains("externalsecrets.external-secrets.io cannot be listed"), "{ran:?}");
+    assert!(ran.code == 1 && ran.err.contains("externalsecrets.external-secrets.io could not be read"), "{ran:?}");
 }

@@ -42,8 +42,10 @@ fn a_finalizer_cloned_into_a_namespace_that_has_not_opted_in_is_released() {
 #[test]
 fn a_policy_deleted_while_no_server_runs_is_retracted_by_the_next() {
     let (cluster, mut server) = Cluster::with_server(&[]);
-    let (admin, served) = (&cluster.admin, serve_holding_copies(&cluster));
-    let (deleted, live) = (held_copy(&cluster, "deleted"), held_copy(&cluster, "live"));
+    let admin = &cluster.admin;
+    let served = serve_holding_copies(&cluster);
+    let deleted = held_copy(&cluster, "deleted");
+    let live = held_copy(&cluster, "live");
     server.kill();
     admin.delete(&served);
     admin.delete(&deleted);

@@ -165,7 +165,8 @@ fn a_deeply_nested_referrer_holds_what_it_names_and_nothing_else() {
 #[test]
 fn a_kind_that_is_not_served_goes_on_holding_also_after_a_restart() {
     let (cluster, mut server, [held, _]) = own_cluster_with_held_secrets();
-    let (admin, definition) = (&cluster.admin, crd("example.org/v1", "Database", "Namespaced"));
+    let admin = &cluster.admin;
+    let definition = crd("example.org/v1", "Database", "Namespaced");
     let set_served = |is_served: bool| {
         let patch = json!([{"op": "replace", "path": "/spec/versions/0/served", "value": is_served}]);
         admin.expect("PATCH", &url_of(&definition), "application/json-patch+json", &patch);

@@ -9,7 +9,8 @@ use crate::support::*;
 fn without_a_server() -> (Cluster, Value, Value) {
     let (cluster, mut server) = Cluster::with_server(&[]);
     serve_holding_copies(&cluster);
-    let (live, deleted) = (held_copy(&cluster, "live"), held_copy(&cluster, "deleted"));
+    let live = held_copy(&cluster, "live");
+    let deleted = held_copy(&cluster, "deleted");
     let finalizers = ["example.org/theirs", "agent.kube-provenance.io/replicator"];
     let live = cluster.admin.patch(&live, json!({"metadata": {"finalizers": finalizers}}));
     server.kill();
@@ -71,7 +72,8 @@ fn a_run_that_may_not_list_every_kind_says_so_and_a_later_run_finishes() {
 fn a_stuck_namespace_is_freed_and_nothing_else_changes() {
     let (cluster, mut server) = Cluster::with_server(&[]);
     let policy = super::serve_holding_copies(&cluster);
-    let (stuck, live) = (super::held_copy(&cluster, "stuck"), super::held_copy(&cluster, "live"));
+    let stuck = super::held_copy(&cluster, "stuck");
+    let live = super::held_copy(&cluster, "live");
     let elsewhere = cluster.push(&cluster.admin.get(&object("v1", "ConfigMap", "platform/live")), "team-b");
     server.kill();
     cluster.admin.delete(&stuck);

@@ -145,3 +145,16 @@ fn a_bad_object_is_named_with_its_line_and_never_quoted() {
         assert!(!ran.err.contains("hunter2"), "{ran:?}");
     }
 }
+
+#[test]
+fn mutate_names_the_writer_that_is_not_the_agent() {
+    let policy = example("kubernetes-replicator").to_string();
+    let ran = mutate(&policy, "", &recording("replicator-push-create").to_string(), &["--as", "mallory"]);
+    assert!(ran.err.contains("OtherWriter: the write is by mallory"), "{ran:#?}");
+}
+
+#[test]
+fn mutate_names_the_markers_that_an_object_lacks() {
+    let ran = mutate(&example("reflector").to_string(), "", &secret("team-a/plain", json!({})).to_string(), &[]);
+    assert!(ran.err.contains("NotACopy") && ran.err.contains("reflector.v1.k8s.emberstack.com/reflects"), "{ran:#?}");
+}

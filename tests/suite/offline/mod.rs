@@ -1,9 +1,10 @@
 //! The commands that need no cluster, on recorded requests, dumps, and files as people save them.
 
-mod dumps;
 mod files;
+mod limits;
 mod recordings;
 mod released_records;
+mod transcripts;
 
 use std::fs;
 
@@ -23,10 +24,6 @@ fn mutate(policy: &str, objects: &str, input: &str, args: &[&str]) -> Ran {
             .args(["mutate", "--policy=policy.yaml", "--objects=objects.yaml", "input.yaml"])
             .args(args),
     )
-}
-
-fn fixture(dump: &str) -> String {
-    fs::read_to_string(repository(&format!("tests/fixtures/dumps/{dump}.yaml"))).unwrap()
 }
 
 /// Runs a command with this text as its dump.

@@ -13,23 +13,32 @@ fn bind_auditor(cluster: &Cluster, more: &[&str]) -> Value {
     role
 }
 
-#[test]
-fn the_auditor_sees_all_that_the_reading_commands_need() {
+#[track_caller]
+fn assert_auditor_sees_all(chart_args: &[&str], commands: &[&[&str]]) {
     let cluster = Cluster::shared();
     cluster.serve("replicator", replicator_spec(json!({})));
     cluster.push(&cluster.admin.create(&pushing_to("platform/db", "team-a")), "team-a");
     cluster.admin.delete(&pushed(&cluster.push_new("old", "team-a"), "platform"));
-    bind_auditor(&cluster, &[]);
-    let commands: [&[&str]; 4] = [
+    bind_auditor(&cluster, chart_args);
+    for args in commands {
+        let as_auditor = cluster.cli_as("tenant", args);
+        assert_eq!((as_auditor.out, as_auditor.err.as_str()), (cluster.cli(args).out, ""));
+    }
+}
+
+#[test]
+fn the_auditor_sees_all_that_the_reading_commands_need() {
+    let commands: [&[&str]; 3] = [
         &["audit", "-A"],
         &["copies", "secret/db", "-n", "platform", "--consumers", "--wait"],
         &["trace", "secret/db", "-n", "team-a"],
-        &["prune", "-A", "--dry-run"],
     ];
-    for args in commands {
-        let (as_auditor, as_admin) = (cluster.cli_as("tenant", args), cluster.cli(args));
-        assert_eq!((as_auditor.out, as_auditor.err.as_str()), (as_admin.out, ""));
-    }
+    assert_auditor_sees_all(&[], &commands);
+}
+
+#[test]
+fn an_auditor_that_may_list_every_kind_can_plan_a_prune() {
+    assert_auditor_sees_all(&["--set", "auditor.listEveryKind=true"], &[&["prune", "-A", "--dry-run"]]);
 }
 
 #[test]

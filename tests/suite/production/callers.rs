@@ -51,7 +51,8 @@ fn a_stranger_is_refused_when_installed_with_kustomize_and_applied_again() {
 /// The test issues the certificate and injects its CA, in cert-manager's stead.
 #[test]
 fn a_stranger_is_refused_when_cert_manager_keeps_the_certificate() {
-    let (cluster, authority) = (Cluster::bare(&[]), authority(&[]));
+    let cluster = Cluster::bare(&[]);
+    let authority = authority(&[]);
     ["Certificate", "Issuer"].iter().for_each(|kind| cluster.define(&crd("cert-manager.io/v1", kind, "Namespaced")));
     helm(&cluster, &["install", RELEASE, &chart(), "--create-namespace", "--set=certManager.enabled=true"]);
     issue(&cluster.dir().join("tls"), &authority, "kube-provenance.kube-provenance.svc");
@@ -74,7 +75,8 @@ fn doctor_calls_a_service_through_the_api_servers_proxy() {
     let (cluster, installation) = install(&[]);
     assert!(doctors_finding(&cluster).starts_with("warn"), "{}", doctors_finding(&cluster));
 
-    let (admin, replica) = (&cluster.admin, &installation.replicas[0]);
+    let admin = &cluster.admin;
+    let replica = &installation.replicas[0];
     let pod = admin.create(&pod(json!({})));
     let status = json!({"status": {"podIP": replica.ip, "podIPs": [{"ip": replica.ip}]}});
     admin.expect("PATCH", &format!("{}/status", url_of(&pod)), "application/merge-patch+json", &status);
@@ -125,7 +127,8 @@ fn a_registered_path_without_a_secret_is_refused_while_no_leader_can_replace_it(
 #[test]
 fn the_secret_rotates_without_a_failed_call_and_is_never_shown() {
     let (cluster, installation) = install(&["--path-lifetime=1s", "--log-level=trace"]);
-    let (first, mut paths) = (registered_path(&cluster), BTreeSet::new());
+    let first = registered_path(&cluster);
+    let mut paths = BTreeSet::new();
     assert_no_write_fails_during(&cluster, || {
         until("the first path to be refused", || {
             paths.insert(registered_path(&cluster));
@@ -184,7 +187,8 @@ fn with_a_client_ca_even_the_secret_path_needs_a_certificate_and_a_new_ca_needs_
     assert!(is_recorded(&push(&cluster, "registry")));
     assert_eq!(post_as_stranger(&cluster, &server, &registered_path(&cluster)), "");
     until("the count", || refusals() == before + 1.0);
-    assert!(doctors_finding(&cluster).starts_with("ok"), "{}", doctors_finding(&cluster));
+    // The reset of the connection can overtake the TLS alert, and then doctor says that it cannot tell.
+    until("doctor to see the refusal", || doctors_finding(&cluster).starts_with("ok"));
 }
 
 #[test]

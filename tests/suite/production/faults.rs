@@ -42,7 +42,8 @@ impl Fixture {
         let spec = json!({"mode": "debug", "finalizer": finalizer, "propagate": {"annotations": ["*"]}});
         let policy = cluster.serve("replicator", replicator_spec(spec));
         installation.await_policy("replicator");
-        let (copy, held) = (push(&cluster, "steady"), deleted_and_held(&cluster, "kept"));
+        let copy = push(&cluster, "steady");
+        let held = deleted_and_held(&cluster, "kept");
         assert_eq!((origin(&copy).as_str(), holders(&copy)), ("witnessed Secret platform/steady", vec!["replicator"]));
         Self { installation, api_proxy, cluster, policy, copy, held }
     }
@@ -54,7 +55,8 @@ impl Fixture {
     /// `written` is a copy from during or just after the fault.
     #[track_caller]
     fn assert_recovers(&self, written: &Value) {
-        let (admin, replicas) = (&self.cluster.admin, &self.installation.replicas);
+        let admin = &self.cluster.admin;
+        let replicas = &self.installation.replicas;
         admin.when(written, "marked", |now| ours(now, "source-namespace") == Some("platform"));
         replicas[self.installation.leader()].await_repair(&self.cluster, written);
         assert_eq!(admin.get(&self.copy)["metadata"], self.copy["metadata"]);
@@ -106,7 +108,8 @@ fn a_replica_cut_off_from_the_api_server_admits_from_memory() {
 fn changes_made_while_the_watches_expire_are_caught_up_with() {
     // Without the watch cache, a compaction in etcd expires a watch's version at once.
     let fixture = Fixture::start(&["--watch-cache=false", "--etcd-compaction-interval=1s"]);
-    let (admin, freed) = (&fixture.cluster.admin, deleted_and_held(&fixture.cluster, "freed"));
+    let admin = &fixture.cluster.admin;
+    let freed = deleted_and_held(&fixture.cluster, "freed");
     fixture.api_proxy.cut();
     let unseen = push(&fixture.cluster, "unseen");
     admin.delete(&referrer("freed", ""));
@@ -175,7 +178,8 @@ fn a_restore_of_etcd_is_noticed_and_releases_nothing_early() {
 fn repair_notices_a_restore_that_closed_no_watch_before_it_releases_anything() {
     let mut fixture = Fixture::start(&["--watch-cache=false"]);
     fixture.cluster.back_up_etcd();
-    let (admin, leader) = (fixture.cluster.admin.clone(), fixture.installation.leader());
+    let admin = fixture.cluster.admin.clone();
+    let leader = fixture.installation.leader();
     // The release stays pending, and is tried again and again.
     deny_writes_by(&fixture.cluster, "system:serviceaccount:kube-provenance:kube-provenance", &fixture.copy);
     admin.delete(&referrer("kept", "kept"));

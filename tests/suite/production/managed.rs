@@ -25,7 +25,8 @@ fn the_server_listens_on_the_ports_that_the_values_give() {
         json!([{"name": "webhook", "containerPort": 9443}, {"name": "admin", "containerPort": 9090}, {"name": "metrics", "containerPort": 8444}])
     );
 
-    let (ip, dir) = (loopback(), TempDir::new().unwrap());
+    let ip = loopback();
+    let dir = TempDir::new().unwrap();
     let mut command = isolated(BINARY, dir.path());
     // Without a cluster there is no port for the guarded metrics.
     let has_port = |variable: &&Value| variable["value"].as_str().is_some_and(|value| !value.ends_with(":8444"));

@@ -179,7 +179,8 @@ fn fields_that_the_server_owns(cluster: &Cluster) -> [Value; 3] {
 
 /// Helm waits for the chart's Job, so this runs the Job's command in the kubelet's stead.
 pub(super) fn helm_uninstall(cluster: &Cluster) {
-    let (admin, log) = (&cluster.admin, cluster.dir().join("helm.log"));
+    let admin = &cluster.admin;
+    let log = cluster.dir().join("helm.log");
     let mut command = cluster.command(&tool("helm"), "admin");
     let mut helm = Process::spawn(command.args(["uninstall", RELEASE, "--namespace", RELEASE]), &log);
     let job = object("batch/v1", "Job", "kube-provenance/kube-provenance-uninstall");

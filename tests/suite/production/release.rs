@@ -12,10 +12,11 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 #[test]
 fn the_krew_manifest_and_the_checksums_fit_the_archives() {
     let dir = TempDir::new().unwrap();
-    let (targets, out) = (["x86_64-unknown-linux-gnu", "aarch64-apple-darwin"], dir.path().join("out"));
+    let targets = ["x86_64-unknown-linux-gnu", "aarch64-apple-darwin"];
+    let out = dir.path().join("out");
     for folder in targets.map(|target| dir.path().join(target).join("release")) {
         fs::create_dir_all(&folder).unwrap();
-        ["kubectl-provenance", "kubectl_complete-provenance"]
+        ["kube-provenance", "kubectl_complete-provenance"]
             .iter()
             .for_each(|name| fs::write(folder.join(name), folder.to_str().unwrap()).unwrap());
     }
@@ -26,8 +27,8 @@ fn the_krew_manifest_and_the_checksums_fit_the_archives() {
     let checked = Ran::of(isolated("sha256sum", &out).args(["--check", "SHA256SUMS"])).ok();
     assert!(checked.contains(&format!("kube-provenance-{VERSION}.tgz: OK")), "{checked}");
     let manifest: Value = serde_saphyr::from_str(&fs::read_to_string(out.join("provenance.yaml")).unwrap()).unwrap();
-    let (sums, platforms) =
-        (fs::read_to_string(out.join("SHA256SUMS")).unwrap(), manifest["spec"]["platforms"].as_array().unwrap());
+    let sums = fs::read_to_string(out.join("SHA256SUMS")).unwrap();
+    let platforms = manifest["spec"]["platforms"].as_array().unwrap();
     let selectors = Vec::from_iter(platforms.iter().map(|platform| platform["selector"]["matchLabels"].to_string()));
     assert_eq!(selectors, [r#"{"arch":"amd64","os":"linux"}"#, r#"{"arch":"arm64","os":"darwin"}"#]);
     for platform in platforms {

@@ -72,7 +72,9 @@ fn cluster_with_the_replicator() -> Cluster {
 /// The test plays the kubelet, and the replicator's one push.
 #[test]
 fn the_tutorial_leads_from_the_install_to_a_first_trace_and_out_again() {
-    let (cluster, tools, mut installation) = (cluster_with_the_replicator(), ["kubectl", "helm"].map(tool), None);
+    let cluster = cluster_with_the_replicator();
+    let tools = ["kubectl", "helm"].map(tool);
+    let mut installation = None;
     for step in steps("docs/tutorial.md") {
         let mut shell = cluster.command("bash".as_ref(), "admin");
         shell.env("REGISTRY", "registry.test");

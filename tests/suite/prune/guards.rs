@@ -89,18 +89,19 @@ fn the_owner_of_an_object_of_any_kind_is_spared() {
 }
 
 #[test]
-fn a_dependent_that_could_not_be_seen_outlives_the_copy() {
+fn a_copy_is_spared_if_a_kind_that_might_depend_on_it_cannot_be_listed() {
     let cluster = cluster_with_policy();
     let copy = orphan(&cluster, "old");
     let dependent = cluster
         .admin
         .create(&merged(&object("example.org/v1", "Queue", "team-a/orders"), json!({"metadata": owned_by(&copy)})));
-    let groups =
-        ["", "apps", "batch", "external-secrets.io", "kube-provenance.io", "networking.k8s.io", "storage.k8s.io"];
+    let served = cluster.admin.read("/apis");
+    let named = served["groups"].as_array().unwrap().iter().map(|group| group["name"].as_str().unwrap());
+    let groups = Vec::from_iter(named.filter(|group| *group != "example.org").chain([""]));
     cluster.grant_tenant(None, json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]));
-    cluster.cli_as("tenant", &["prune", "-A", "--yes"]).ok();
-    cluster.admin.when_gone(&copy);
-    assert!(cluster.admin.get(&dependent)["metadata"]["ownerReferences"].is_null());
+    let ran = cluster.cli_as("tenant", &["prune", "-A", "--yes"]);
+    assert!(ran.code == 1 && ran.err.contains("queues.example.org"), "{ran:?}");
+    assert!(cluster.admin.find(&copy).is_some() && cluster.admin.find(&dependent).is_some());
 }
 
 #[test]
@@ -146,7 +147,7 @@ fn a_secret_is_spared_if_an_external_secret_might_read_it() {
     orphan(&cluster, "old");
     let ran = plan_of_tenant(&cluster, &["*"], "external-secrets.io");
     assert_eq!(prune_actions(&ran.json())["team-a/old"], "ConsumersNotRead");
-    assert!(ran.code == 1 && ran.err.contains("externalsecrets.external-secrets.io cannot be listed"), "{ran:?}");
+    assert!(ran.code == 1 && ran.err.contains("externalsecrets.external-secrets.io could not be read"), "{ran:?}");
 }
 
 #[test]

@@ -48,7 +48,8 @@ impl History<'_> {
     }
 
     fn markers(&self) -> Value {
-        let (from, name) = (&self.source["metadata"], self.source["metadata"]["name"].as_str().unwrap());
+        let from = &self.source["metadata"];
+        let name = self.source["metadata"]["name"].as_str().unwrap();
         let now = json!({REPLICATED_AT: format!("{:.0}", Timestamp::now())});
         match self.tool {
             Tool::Push | Tool::Pull => annotations(merged(&replicator_markers(&self.source), now)),
@@ -128,7 +129,8 @@ fn live(cluster: &Cluster, seed: u64) -> History<'_> {
     use Step::*;
     let mut rng = fastrand::Rng::with_seed(seed);
     let tool = rng.choice([Tool::Push, Tool::Push, Tool::Pull, Tool::Kyverno, Tool::Flux]).unwrap();
-    let (kind, namespace) = (rng.choice(["Secret", "ConfigMap"]).unwrap(), rng.choice(["team-a", "team-out"]).unwrap());
+    let kind = rng.choice(["Secret", "ConfigMap"]).unwrap();
+    let namespace = rng.choice(["team-a", "team-out"]).unwrap();
     let rule = match tool {
         Tool::Push => json!({REPLICATE_TO: namespace}),
         _ => json!({

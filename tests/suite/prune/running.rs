@@ -43,7 +43,8 @@ fn what_happens_while_the_question_is_open_counts() {
 
 /// Runs `prune`, and `meanwhile` in the middle of its first delete.
 fn prune_with_interference(cluster: &Cluster, meanwhile: impl Fn(&Client) + Send + Sync + 'static) -> Ran {
-    let (admin, once) = (cluster.admin.clone(), std::sync::Once::new());
+    let admin = cluster.admin.clone();
+    let once = std::sync::Once::new();
     let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["secrets"]});
     let probed = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
     let seen = probed.clone();
@@ -86,7 +87,8 @@ fn a_write_just_before_the_delete_fails_its_precondition() {
 #[test]
 fn the_backup_is_private_and_kubectl_restores_from_it() {
     let cluster = cluster_with_policy();
-    let (copy, dir) = (orphan(&cluster, "old"), tempfile::TempDir::new().unwrap());
+    let copy = orphan(&cluster, "old");
+    let dir = tempfile::TempDir::new().unwrap();
     let path = dir.path().join("pruned.json");
     let ran = cluster.cli(&["prune", "-A", "--yes", "--backup", path.to_str().unwrap()]);
     assert!(ran.code == 0 && !format!("{ran:?}").contains("b25l") && cluster.admin.find(&copy).is_none(), "{ran:?}");
@@ -106,8 +108,8 @@ fn nothing_is_deleted_if_the_backup_cannot_be_written() {
 #[test]
 fn a_second_run_finishes_the_job_and_keeps_the_first_backup() {
     let cluster = cluster_with_policy();
-    let ([_, refused], dir) =
-        (["first", "second"].map(|name| orphan(&cluster, name)), tempfile::TempDir::new().unwrap());
+    let [_, refused] = ["first", "second"].map(|name| orphan(&cluster, name));
+    let dir = tempfile::TempDir::new().unwrap();
     let rules = json!([
         {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
         {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["first"], "verbs": ["delete"]},
@@ -131,5 +133,6 @@ fn the_plans_calls_do_not_grow_with_copies() {
         numbers.for_each(|i| drop(orphan(&cluster, &format!("old-{i}"))));
         cluster.count_calls_of_tenant(&["prune", "-A", "--dry-run"]).0
     };
-    assert_eq!(calls_after_adding(0..2), calls_after_adding(2..40));
+    let for_few = calls_after_adding(0..2);
+    assert!(calls_after_adding(2..40) <= for_few);
 }

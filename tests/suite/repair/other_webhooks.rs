@@ -24,7 +24,8 @@ fn register_timestamper(cluster: &Cluster, name: &str) {
 
 fn assert_backfill_lands_beside(webhook_name: &str) {
     let (cluster, _server) = Cluster::with_server(&[]);
-    let (admin, source) = (&cluster.admin, cluster.admin.create(&pushing("platform/registry")));
+    let admin = &cluster.admin;
+    let source = cluster.admin.create(&pushing("platform/registry"));
     let copy = admin.create(&pushed(&source, "team-a"));
     register_timestamper(&cluster, webhook_name);
     until("the other webhook", || annotation(&admin.patch(&copy, json!({})), LAST_WRITE).is_some());

@@ -9,7 +9,8 @@ use crate::support::*;
 fn repair_backs_off_from_a_key_that_someone_keeps_removing() {
     let cluster = Cluster::shared();
     let served = cluster.serve("replicator", spec(json!({})));
-    let (admin, copy) = (&cluster.admin, cluster.push_new("contested", "team-a"));
+    let admin = &cluster.admin;
+    let copy = cluster.push_new("contested", "team-a");
     for _ in 0..4 {
         admin.patch(&copy, labels(json!({"tier": null})));
         admin.when(&copy, "put back", |now| label(now, "tier").is_some());
@@ -24,7 +25,8 @@ fn repair_backs_off_from_a_key_that_someone_keeps_removing() {
 fn a_release_goes_ahead_of_a_backlog() {
     let (cluster, server) = Cluster::with_server(&["--repair-rate=2"]);
     let served = cluster.serve("replicator", spec(json!({"finalizer": {}})));
-    let (admin, held) = (&cluster.admin, cluster.push_new("zz-held", "team-b"));
+    let admin = &cluster.admin;
+    let held = cluster.push_new("zz-held", "team-b");
     assert_eq!(holders(&held), ["replicator"]);
     // These are not the agent's writes, so they are left to repair.
     for i in 0..200 {

@@ -59,8 +59,10 @@ impl History {
     }
 
     fn step(&mut self, random: &mut Rng, step: &str) {
-        let (admin, replicator) = (&self.cluster.admin, self.cluster.replicator());
-        let (n, name) = (random.usize(..NAMESPACES.len()), NAMES[random.usize(..NAMES.len())]);
+        let admin = &self.cluster.admin;
+        let replicator = self.cluster.replicator();
+        let n = random.usize(..NAMESPACES.len());
+        let name = NAMES[random.usize(..NAMES.len())];
         let place = format!("{}/{name}", NAMESPACES[n]);
         let copy = secret(&place, json!({}));
         let database = merged(&object("example.org/v1", "Database", &place), json!({"spec": {"secret": name}}));
@@ -96,7 +98,8 @@ impl History {
     }
 
     fn compare_with_model(&self, namespace: usize, name: &str) -> Result<(), String> {
-        let (admin, place) = (&self.cluster.admin, format!("{}/{name}", NAMESPACES[namespace]));
+        let admin = &self.cluster.admin;
+        let place = format!("{}/{name}", NAMESPACES[namespace]);
         let Some(copy) = admin.find(&secret(&place, json!({}))) else { return Ok(()) };
         let spec = if self.opted_in[namespace] { &self.spec } else { &Value::Null };
         let is_deleted = !copy["metadata"]["deletionTimestamp"].is_null();

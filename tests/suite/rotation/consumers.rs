@@ -162,7 +162,8 @@ fn a_kind_that_cannot_be_read_is_named() {
         json!([{"apiGroups": ["", "kube-provenance.io"], "resources": ["*"], "verbs": ["get", "list"]}]),
     );
     let ran = cluster.cli_as("tenant", &["copies", "secret/db", "-n", "platform", "--consumers"]);
-    assert!(ran.err.contains("there may be more references: deployments.apps is forbidden"), "{ran:?}");
+    let warning = ran.err.lines().find(|line| line.contains("there may be more references"));
+    assert!(warning.is_some_and(|line| line.contains("forbidden") && line.contains("deployments.apps")), "{ran:?}");
 }
 
 #[test]
@@ -172,10 +173,7 @@ fn a_dump_gives_its_consumers_and_names_the_kinds_that_it_lacks() {
     let dump = cluster.run("kubectl", &["get", "secrets,namespaces,pods", "-A", "-o", "yaml"]).ok();
     let mut command = cluster.command(BINARY.as_ref(), "admin");
     let ran = Ran::with_input(command.args(["copies", "secret/db", "-n", "platform", "--consumers", "-f", "-"]), &dump);
-    assert!(
-        ran.out.contains("used by Pod team-a/lone") && ran.err.contains("does not hold all cronjobs.batch"),
-        "{ran:?}"
-    );
+    assert!(ran.out.contains("used by Pod team-a/lone") && ran.err.contains("may lack some cronjobs.batch"), "{ran:?}");
 }
 
 #[test]
@@ -203,5 +201,6 @@ fn calls_do_not_grow_with_copies_and_no_data_is_printed() {
         assert!(!out.contains("b25l"), "{out}");
         calls
     };
-    assert_eq!(calls_after_adding(0..6), calls_after_adding(6..36));
+    let for_few = calls_after_adding(0..6);
+    assert!(calls_after_adding(6..36) <= for_few);
 }

@@ -52,7 +52,8 @@ fn it_does_not_succeed_when_the_source_goes() {
     let cluster = Cluster::shared();
     cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
     let source = cluster.admin.create(&pushing_to("platform/db", "team-a"));
-    let (log, mut command) = (cluster.dir().join("wait.log"), cluster.command(BINARY.as_ref(), "tenant"));
+    let log = cluster.dir().join("wait.log");
+    let mut command = cluster.command(BINARY.as_ref(), "tenant");
     cluster.grant_tenant(None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     let mut waiting =
         Process::spawn(command.args(["copies", "secret/db", "-n", "platform", "--wait", "--timeout", "5s"]), &log);

@@ -22,7 +22,8 @@ fn clients_that_stall_are_disconnected_and_hold_up_no_other() {
     let server = Server::standalone(&[]);
     let silent = TcpStream::connect(server.address()).unwrap();
     silent.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
-    let (half_a_head, half_a_body) = (send(&server, "POST /mutate HTTP/1.1\r\n"), send(&server, &half_a_request()));
+    let half_a_head = send(&server, "POST /mutate HTTP/1.1\r\n");
+    let half_a_body = send(&server, &half_a_request());
     assert_patches(&server, &review(json!({})));
     assert_eq!((read_to_end(silent), read_to_end(half_a_head)), (String::new(), String::new()));
     assert!(read_to_end(half_a_body).starts_with("HTTP/1.1 408"));

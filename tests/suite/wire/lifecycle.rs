@@ -64,7 +64,8 @@ fn serve_mounted(dir: &Path, certificate: &CertifiedKey<KeyPair>) -> Server {
 
 #[test]
 fn a_mounted_certificate_is_reloaded() {
-    let (dir, next) = (TempDir::new().unwrap(), certificate());
+    let dir = TempDir::new().unwrap();
+    let next = certificate();
     let server = serve_mounted(dir.path(), &certificate());
     mount(dir.path(), &next, &next.signing_key);
     eventually("the new certificate", || connect_tls(&server.address(), next.cert.pem().as_bytes()));
@@ -72,7 +73,8 @@ fn a_mounted_certificate_is_reloaded() {
 
 #[test]
 fn a_mounted_certificate_with_the_wrong_key_leaves_the_old_one_in_use() {
-    let (dir, first) = (TempDir::new().unwrap(), certificate());
+    let dir = TempDir::new().unwrap();
+    let first = certificate();
     let server = serve_mounted(dir.path(), &first);
     mount(dir.path(), &certificate(), &first.signing_key);
     until("a warning", || server.log().contains(MISMATCH));
@@ -98,7 +100,8 @@ fn terminating_server() -> Server {
 
 #[test]
 fn after_sigterm_it_is_unready_and_closes_each_connection_once_it_has_answered() {
-    let (server, body) = (terminating_server(), review(json!({})).to_string());
+    let server = terminating_server();
+    let body = review(json!({})).to_string();
     let mut tls = connect(&server);
     tls.write_all((head(body.len(), "keep-alive") + &body).as_bytes()).unwrap();
     assert!(read_to_end(tls).contains("connection: close"));
@@ -106,7 +109,8 @@ fn after_sigterm_it_is_unready_and_closes_each_connection_once_it_has_answered()
 
 #[test]
 fn after_a_second_sigterm_it_closes_the_port_and_finishes_the_request_in_flight() {
-    let (mut server, body) = (terminating_server(), review(json!({})).to_string());
+    let mut server = terminating_server();
+    let body = review(json!({})).to_string();
     let mut in_flight = connect(&server);
     in_flight.write_all(head(body.len(), "keep-alive\r\nExpect: 100-continue").as_bytes()).unwrap();
     in_flight.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();

@@ -58,7 +58,8 @@ fn a_copy_is_answered_with_a_json_patch_and_audit_annotations() {
 
 #[test]
 fn deep_nesting_outside_the_metadata_does_not_change_the_patch() {
-    let (server, plain) = (Server::standalone(&[]), review(json!({})).to_string());
+    let server = Server::standalone(&[]);
+    let plain = review(json!({})).to_string();
     let patch = &answer(&server, &plain.replace("\"Opaque\"", &deeply_nested()))["patch"];
     assert!(patch.is_string());
     assert_eq!(*patch, answer(&server, &plain)["patch"]);

@@ -42,7 +42,8 @@ impl Recorder {
             kinds.iter().chain(&always).map(|(api, kind)| collection_of(&object(api, kind, "any"))).collect();
         let resources: Vec<_> = collections.iter().map(|path| path.rsplit('/').next()).collect();
         let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["*"], "resources": resources});
-        let (recorder, admin) = (Self::default(), cluster.admin.clone());
+        let recorder = Self::default();
+        let admin = cluster.admin.clone();
         let log = recorder.0.clone();
         register_webhook(cluster, "0-recorder", json!({"rules": [rule]}), move |request| {
             log.lock().unwrap().add(request, &admin, &collections);
@@ -86,8 +87,8 @@ fn identity(object: &Value) -> Value {
 
 impl Log {
     fn add(&mut self, request: &Value, admin: &Client, collections: &[String]) {
-        let (user, operation) =
-            (request["userInfo"]["username"].as_str().unwrap(), request["operation"].as_str().unwrap());
+        let user = request["userInfo"]["username"].as_str().unwrap();
+        let operation = request["operation"].as_str().unwrap();
         let subject = if operation == "DELETE" { &request["oldObject"] } else { &request["object"] };
         let is_kept = match (&self.copier, request["namespace"].as_str()) {
             (Some(copier), namespace) => copier == user && namespace != Some("default"),
@@ -105,8 +106,8 @@ impl Log {
         }
         let existing: Vec<_> = collections.iter().flat_map(|collection| admin.list(collection)).collect();
         let subject = &without_other_owners(subject, collections);
-        let (url, object) =
-            (url_of(subject), if operation == "DELETE" { identity(subject) } else { portable(subject) });
+        let url = url_of(subject);
+        let object = if operation == "DELETE" { identity(subject) } else { portable(subject) };
         let mut text = object.to_string().replace(&admin.base, API_SERVER);
         existing.iter().for_each(|other| text = with_placeholders(&text, other));
         let mut step =
@@ -127,7 +128,9 @@ impl Log {
 
 /// Adds what `prune` and a rotation depend on: the field manager, the time, and that a write will be refused.
 fn for_scenario(mut step: Value, request: &Value) -> Value {
-    let (new, old, (placeholder, pointer)) = (&request["object"], &request["oldObject"], WRITE_TIME);
+    let new = &request["object"];
+    let old = &request["oldObject"];
+    let (placeholder, pointer) = WRITE_TIME;
     let entries = |object: &Value| object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
     let changed = entries(new).into_iter().filter(|entry| !entries(old).contains(entry));
     if let Some(entry) = changed.max_by_key(|entry| (entry["time"].to_string(), entry["fieldsV1"].to_string().len())) {

@@ -48,7 +48,8 @@ fn filled_in(line: &str, admin: &Client) -> String {
 }
 
 fn send(cluster: &Cluster, step: &Value) {
-    let (client, object) = (cluster.admin.named(step["by"].as_str().unwrap()), &step["object"]);
+    let client = cluster.admin.named(step["by"].as_str().unwrap());
+    let object = &step["object"];
     let client = step["manager"].as_str().map_or(client.clone(), |manager| client.with_manager(manager));
     match step["operation"].as_str().unwrap() {
         _ if step["refused"] == true => assert_eq!(put(&client, object).unwrap_err()["code"], 422),

@@ -13,8 +13,9 @@ use crate::{
     controller::repair::{
         Breakdown,
         barrier::CATCH_UP_TIMEOUT,
+        job::Job,
         precondition::{Precondition, confirmed, preconditions},
-        queue::{Job, Outcome, Queue},
+        queue::{Outcome, Queue},
         step::Step,
         tracker::{News, Tracker},
     },

@@ -230,12 +230,12 @@ impl Run {
             "options": {"fieldManager": writer.field_manager}, "object": object, "oldObject": old,
         }});
         let request = admission::Request::decode(review.to_string().as_bytes()).unwrap();
-        let mut verdict = evaluate(&request, &admitting.world, Some(US));
-        if verdict.waits_for().next().is_some() {
+        let mut summary = evaluate(&request, &admitting.world, Some(US));
+        if summary.waits_for().next().is_some() {
             admitting.receive(&self.store, &mut self.network, self.now);
-            verdict = evaluate(&request, &admitting.world, Some(US));
+            summary = evaluate(&request, &admitting.world, Some(US));
         }
-        apply(&object, json!(admission::patch(request.objects().unwrap().0, &verdict.decision)))
+        apply(&object, json!(admission::patch(request.objects().unwrap().0, &summary.decision)))
     }
 
     /// What the registration's rules, selector and match condition let through.

@@ -16,6 +16,7 @@ use super::{
     backlog::Backlog,
     census::{Breakdown, Census, Count, Tally},
     changes::{ChangeLog, Said},
+    job::Key,
     visit::Visit,
 };
 use crate::{
@@ -25,9 +26,6 @@ use crate::{
     yielding::{Progress, Standing},
 };
 use agenda::{Agenda, Walk};
-
-/// An object's place in the index.
-pub type Key = (Resource, Id);
 
 pub struct Tracker {
     pub census: Census,
@@ -202,7 +200,8 @@ impl Tracker {
 
     fn conclude(&mut self, key @ (resource, id): &Key, visit: Option<Visit>, now: Instant) {
         let Some(Visited { by_id, by_dependency, .. }) = self.tables.get_mut(resource) else { return };
-        let (mut earlier_dependencies, mut earlier_said) = (SmallVec::new(), Said::new());
+        let mut earlier_dependencies = SmallVec::new();
+        let mut earlier_said = Said::new();
         let mut earlier_progress = Progress::default();
         if let Some(earlier) = by_id.get_mut(*id as usize).and_then(Option::take) {
             self.census.take_back(earlier.tally);
@@ -230,7 +229,8 @@ impl Tracker {
             Some(wanted) => self.backlog.set(key, visit.address, wanted, visit.standing, now),
             None => self.backlog.remove(key),
         }
-        let (dependencies, tally) = (SmallVec::from_slice(&visit.dependencies), self.census.add(visit.counts));
+        let dependencies = SmallVec::from_slice(&visit.dependencies);
+        let tally = self.census.add(visit.counts);
         by_id.resize_with(by_id.len().max(*id as usize + 1), || None);
         by_id[*id as usize] = Some(Conclusion { dependencies, tally, said, progress }.into());
     }

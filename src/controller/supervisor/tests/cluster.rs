@@ -9,13 +9,15 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::Error,
-    controller::registration::Own,
-    controller::supervisor::{
-        Readiness,
-        access::{AccessCheck, AccessResults, Method, Rights},
-        serve::{Update, WatchAction},
-        state::{Action, Event, Reply, State},
-        watch_status::WatchReport,
+    controller::{
+        registration::Own,
+        supervisor::{
+            Readiness,
+            access::{AccessCheck, AccessResults, Method, Rights},
+            state::{Action, Event, Reply, State},
+            update::{Update, WatchAction},
+            watch_status::WatchReport,
+        },
     },
     object::{Catalog, Kind, Resource},
     policy::Activation,

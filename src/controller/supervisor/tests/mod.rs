@@ -2,13 +2,7 @@ mod cluster;
 
 use serde_json::json;
 
-use super::{
-    Readiness,
-    access::Rights,
-    check::LINGER,
-    serve::{FIRST_LIST_TIMEOUT, WatchAction},
-    state::Event,
-};
+use super::{Readiness, access::Rights, check::LINGER, serve::FIRST_LIST_TIMEOUT, state::Event, update::WatchAction};
 use crate::{cluster::Error, object::Kind, policy::Activation};
 use cluster::{ALL_RIGHTS, FakeCluster};
 

@@ -36,7 +36,8 @@ fn markers(agent: &str, source: &Value, is_pull: bool) -> Value {
 
 impl Run {
     pub(super) fn step(&mut self, random: &mut Rng) {
-        let (name, agent) = (pick(random, &NAMES), pick(random, &AGENTS));
+        let name = pick(random, &NAMES);
+        let agent = pick(random, &AGENTS);
         let place = format!("{}/{name}", pick(random, &TENANT_NAMESPACES));
         let admin = self.cluster.admin.clone();
         match random.u8(..24) {

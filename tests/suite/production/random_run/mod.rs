@@ -29,7 +29,12 @@ const STEPS: usize = 80;
 fn the_promises_hold_after_any_run() {
     let runs = std::env::var("RANDOM_RUNS").map_or(6, |runs| runs.parse().unwrap());
     let mut run = Run::start();
-    for seed in 1..=runs {
+    let all = BTreeSet::from(["held", "inferred", "witnessed"].map(String::from));
+    // What a seed leads to also depends on timing, so more are tried until the checks have met everything.
+    for seed in 1..=runs + 20 {
+        if seed > runs && run.seen == all {
+            break;
+        }
         println!("seed {seed}");
         let mut random = Rng::with_seed(seed);
         (0..STEPS).for_each(|_| run.step(&mut random));
@@ -39,7 +44,7 @@ fn the_promises_hold_after_any_run() {
         run.assert_stable();
         run.assert_a_way_out();
     }
-    assert_eq!(run.seen, BTreeSet::from(["held", "inferred", "witnessed"].map(String::from)), "the runs are too tame");
+    assert_eq!(run.seen, all, "the runs are too tame");
 }
 
 struct Run {

@@ -1,0 +1,147 @@
+//! The facts about one object, in words. docs/cli.md describes these fields.
+
+use serde::{Serialize, Serializer};
+
+use super::{
+    marks::{self, Mark},
+    policies::{self, Circumstances, PolicyReport},
+};
+use crate::{
+    cli::output::{LinkJson, Reason, ReferenceJson},
+    decision::{
+        Context, Decision, OptIn, Write,
+        reason::{self, Obstacle},
+        view::{Detail, Stored},
+    },
+    inventory::{Facts, Inventory, changes},
+    judge::{Link, Reference, Snapshot, State, Unmarked},
+    record::Evidence,
+};
+
+#[derive(Serialize)]
+pub struct Explanation<'a> {
+    #[serde(serialize_with = "reference")]
+    pub object: Reference,
+    /// What holds for the object under any policy.
+    pub reasons: Vec<Reason>,
+    pub policies: Vec<PolicyReport>,
+    /// One for each agent whose copy it is.
+    pub sources: Vec<SourceReport<'a>>,
+    /// Our keys and finalizers that are on the object, or that repair would put there.
+    pub marks: Vec<Mark>,
+    /// Keys that a policy wants and the object does not get.
+    pub omitted: Vec<Mark>,
+    /// What repair would change now. `None` if that cannot be told.
+    pub repair: Option<Vec<String>>,
+}
+
+#[derive(Serialize)]
+pub struct SourceReport<'a> {
+    #[serde(flatten, serialize_with = "link")]
+    pub link: &'a Link,
+    pub how: String,
+}
+
+fn reference<S: Serializer>(reference: &Reference, serializer: S) -> Result<S::Ok, S::Error> {
+    ReferenceJson::from(reference).serialize(serializer)
+}
+
+fn link<S: Serializer>(link: &Link, serializer: S) -> Result<S::Ok, S::Error> {
+    LinkJson::from(link).serialize(serializer)
+}
+
+impl<'a> Explanation<'a> {
+    pub fn new(inventory: &Inventory, Stored { kind, object }: Stored<'_>, facts: &'a Facts) -> Self {
+        let Facts { decision, links, unready, field_managers } = facts;
+        let snapshot = &inventory.snapshot;
+        let circumstances = Circumstances { kind, object, decision, unready, field_managers };
+        let reasons = general_reasons(inventory, &circumstances, links);
+        let is_unknown =
+            |reason: &Reason| ["PoliciesNotRead", "RecordSealed", "NamespaceNotRead"].contains(&reason.code);
+        let can_tell_repair = decision.changes_anything() || !reasons.iter().any(is_unknown);
+        let (marks, omitted) = marks::describe(snapshot, kind, object, decision);
+        let policies = snapshot.world.policies.iter().filter(|_| kind.namespaced);
+        Self {
+            object: Reference::to(kind, object),
+            policies: policies.map(|policy| circumstances.report(policy)).collect(),
+            sources: links.iter().map(|link| SourceReport { how: how_found(snapshot, link), link }).collect(),
+            marks,
+            omitted,
+            repair: can_tell_repair.then(|| changes(object, &Decision::default(), decision)),
+            reasons,
+        }
+    }
+}
+
+fn general_reasons(inventory: &Inventory, circumstances: &Circumstances<'_>, links: &[Link]) -> Vec<Reason> {
+    let world = &inventory.snapshot.world;
+    let namespace = &circumstances.object.namespace;
+    if !circumstances.kind.namespaced {
+        return vec![Reason::new(
+            "ClusterScoped",
+            "only objects in a namespace are marked; `copies` shows what was made from this one",
+        )];
+    }
+    let mut reasons = Vec::new();
+    let opt_in =
+        Context::new(Write::repair(circumstances.kind, circumstances.object), world, Detail::ResultOnly).opt_in;
+    if matches!(opt_in, OptIn::No) && links.iter().all(|link| link.finding.is_none()) {
+        let message = "it has no known copier's markers; a source gets no marks, and its namespace need not opt in";
+        reasons.push(Reason::new("NotACopy", message));
+    }
+    reasons.extend(match opt_in {
+        OptIn::Yes(_) => None,
+        OptIn::Assumed(_) => Some(Reason::new(
+            "OptInAssumed",
+            format!("namespace {namespace} is not in the dump, and is taken to have opted in"),
+        )),
+        OptIn::No | OptIn::NotBack => policies::about_namespace(&Obstacle::NotOptedIn, namespace),
+        OptIn::Excluded => policies::about_namespace(&Obstacle::NamespaceExcluded, namespace),
+        OptIn::Unknown => policies::about_namespace(&Obstacle::NamespaceUnknown, namespace),
+    });
+    let lacking = links
+        .iter()
+        .flat_map(|link| &link.finding)
+        .flat_map(|it| &it.unmarked)
+        .find(|it| matches!(it, Unmarked::NoPolicy(_)));
+    let write_one = "kubectl provenance init | kubectl apply -f -";
+    reasons.extend(match lacking {
+        _ if !world.knows_all_policies() && inventory.is_dump() => Some(
+            Reason::new("PoliciesNotRead", "the dump holds no policy")
+                .mended_by("give --policy FILE, or dump provenancepolicies too"),
+        ),
+        _ if !world.knows_all_policies() => Some(Reason::new("PoliciesNotRead", "you may not list provenancepolicies")),
+        Some(cause) => Some(Reason::from(cause).mended_by(write_one)),
+        None => world
+            .policies
+            .is_empty()
+            .then(|| Reason::new("NoPolicy", "there is no ProvenancePolicy").mended_by(write_one)),
+    });
+    for reason in &circumstances.decision.reasons {
+        if let reason::Reason::RecordKept(hindrance) = reason {
+            reasons.push(policies::about_hindrance(*hindrance));
+        }
+    }
+    reasons.dedup_by_key(|reason| reason.code);
+    reasons
+}
+
+fn how_found(snapshot: &Snapshot, link: &Link) -> String {
+    let is_recorded = !snapshot.record_of(&link.object.address()).entries().is_empty();
+    let how = match (link.finding.as_ref().and_then(|finding| finding.evidence), is_recorded) {
+        (Some(Evidence::Witnessed), true) => "The record says that the agent's own write was seen.",
+        (Some(Evidence::Inferred), true) => {
+            "The agent was not seen to write these markers; the source was worked out from them afterwards."
+        }
+        (None, false) if link.source().is_some() => "Its debug keys name this source, and anyone may have typed those.",
+        (Some(_), false) => "This goes by what the object says openly, which anyone may have typed.",
+        (None, _) if link.is_in_any(&[State::Unreadable]) => "The source cannot be told from what could be read.",
+        (None, _) => "No source was found.",
+    };
+    let way = link
+        .finding
+        .as_ref()
+        .and_then(|finding| finding.way_to_source.as_ref())
+        .map(|way| format!("\nBy its copier's profile, the source is {way}."));
+    format!("{how}{}", way.unwrap_or_default())
+}

@@ -1,0 +1,13 @@
+//! The checks of `doctor`: each link of the path from a write to a patch, and how to mend it.
+
+mod agents;
+mod check;
+mod examine;
+mod path;
+mod rbac;
+mod records;
+mod secrets;
+mod stranger;
+
+pub use check::Finding;
+pub use examine::examine;

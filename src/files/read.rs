@@ -1,0 +1,152 @@
+//! From paths to documents.
+
+use std::{
+    fs::File,
+    io::{self, BufReader, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_saphyr::DuplicateKeyPolicy;
+
+use super::{
+    Document, Error,
+    parse::{self, Fault, MAX_FILE_BYTES, Purpose},
+    place::Text,
+    reduce::without_data,
+};
+use crate::policy::crd;
+
+const TOO_LARGE: &str = "larger than the limit of 256 MiB";
+/// Within this much of a file an error has its field's line. Further on it has its object's.
+const REMEMBERED_BYTES: u64 = 1 << 20;
+/// Of the files that kubectl takes from a folder.
+const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
+
+/// Of a key that is given twice the last counts, as it does to kubectl.
+struct Objects;
+/// The same, with digests in place of data, and lengths in place of the annotations that embed it.
+struct Dump;
+/// Our own kinds of file, in which a key that is given twice is a mistake.
+struct Settings;
+
+impl Purpose for Objects {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::PassThrough;
+}
+
+impl Purpose for Dump {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::PassThrough;
+
+    fn reduce(json: String) -> Box<str> {
+        // A copy leaves no hole in the heap, as shrinking would.
+        without_data(&json).unwrap_or(json).as_str().into()
+    }
+}
+
+impl Purpose for Settings {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::Error;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Folders {
+    Flat,
+    Recursive,
+}
+
+/// Each folder gives way to the YAML and JSON files in it, in order of name.
+pub fn expand(paths: &[PathBuf], folders: Folders) -> Result<Vec<PathBuf>, Error> {
+    let mut files = Vec::new();
+    for path in paths {
+        if path == Path::new("-") || !path.is_dir() {
+            files.push(path.clone());
+            continue;
+        }
+        let walk = walkdir::WalkDir::new(path).sort_by_file_name();
+        let earlier = files.len();
+        for entry in if folders == Folders::Flat { walk.max_depth(1) } else { walk } {
+            let file = entry.map_err(|error| Error::at(path.display(), error))?.into_path();
+            let is_wanted = file.extension().is_some_and(|its| EXTENSIONS.iter().any(|wanted| its == *wanted));
+            files.extend((is_wanted && !file.is_dir()).then_some(file));
+        }
+        if files.len() == earlier {
+            let hint = if folders == Folders::Flat { "; -R also reads the folders in it" } else { "" };
+            return Err(Error::at(path.display(), format!("it has no .yaml, .yml or .json file{hint}")));
+        }
+    }
+    Ok(files)
+}
+
+/// `-` is standard input.
+pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    Ok(read_for::<Objects>(paths)?.unwrap_or_default())
+}
+
+/// `None` if the files hold no document at all, not even an empty List.
+pub fn read_dump(paths: &[PathBuf]) -> Result<Option<Vec<Document>>, Error> {
+    read_for::<Dump>(paths)
+}
+
+pub(super) fn read_settings(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    Ok(read_for::<Settings>(paths)?.unwrap_or_default())
+}
+
+/// The files must hold a policy, and may hold other objects.
+pub fn read_policies(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    let documents = read_settings(paths)?;
+    for document in &documents {
+        document.type_meta()?;
+    }
+    if documents.iter().all(|document| document.kind() != crd::KIND) {
+        let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
+        return Err(Error::at(names, format!("no {} there", crd::KIND)));
+    }
+    Ok(documents)
+}
+
+pub fn parse(name: &str, text: &str) -> Result<Vec<Document>, Error> {
+    Ok(parse_input::<Objects>(name, text.as_bytes())?.unwrap_or_default())
+}
+
+fn read_for<P: Purpose>(paths: &[PathBuf]) -> Result<Option<Vec<Document>>, Error> {
+    let mut all: Option<Vec<_>> = None;
+    for path in paths {
+        let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+        let input = open(path).map_err(|error| Error::at(&name, error))?;
+        match (parse_input::<P>(&name, input)?, &mut all) {
+            (Some(documents), Some(all)) => all.extend(documents),
+            (first @ Some(_), None) => all = first,
+            (None, _) => {}
+        }
+    }
+    Ok(all)
+}
+
+fn open(path: &Path) -> io::Result<Box<dyn Read>> {
+    match path == Path::new("-") {
+        true => Ok(Box::new(io::stdin())),
+        false if path.metadata()?.len() > MAX_FILE_BYTES as u64 => Err(io::Error::other(TOO_LARGE)),
+        false => Ok(Box::new(File::open(path)?)),
+    }
+}
+
+fn parse_input<P: Purpose>(name: &str, input: impl Read) -> Result<Option<Vec<Document>>, Error> {
+    let mut limited = input.take(MAX_FILE_BYTES as u64 + 1);
+    // PowerShell's `>` writes UTF-16.
+    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut limited);
+    let mut start = Vec::new();
+    decoded.by_ref().take(REMEMBERED_BYTES).read_to_end(&mut start).map_err(|error| Error::at(name, error))?;
+    let parsed = parse::documents::<P>(&start, BufReader::new(start.as_slice().chain(decoded)));
+    if limited.limit() == 0 {
+        return Err(Error::at(name, TOO_LARGE));
+    }
+    let parsed = parsed.map_err(|fault| match fault {
+        Fault(0, message) => Error::at(name, message),
+        Fault(line, message) => Error::at(format!("{name}:{line}"), message),
+    })?;
+    let file = Arc::new(Text { name: name.into(), start: String::from_utf8_lossy(&start).into() });
+    let is_empty = parsed.is_empty();
+    let mut documents = Vec::new();
+    parsed.into_iter().for_each(|top| Document::unwrap_top::<P>(top, &file, &mut documents));
+    Ok((!is_empty).then_some(documents))
+}

@@ -1,0 +1,42 @@
+//! What is there: a cluster or a dump, as far as this user may read it, and the other clusters that were named.
+//!
+//! An [`Inventory`] starts nearly empty. A question is a pure function of its snapshot, which says what it
+//! consulted; `fetch` reads what was lacking of that, and asks again. What a [`Reader`] refuses stays unknown,
+//! and any other failure ends the command. So nothing is taken to be absent that was not seen to be.
+
+mod audit;
+mod chain;
+mod clusters;
+mod consumers;
+mod decisions;
+mod dependents;
+mod dump;
+mod explanation;
+mod family;
+mod fetch;
+mod kinds;
+mod links;
+mod listing;
+mod live;
+mod open;
+mod reader;
+mod remote;
+pub mod running;
+mod scan;
+mod stores;
+mod waiting;
+mod walk;
+
+pub use audit::audit;
+pub use chain::chain;
+pub use clusters::{Clusters, Remote};
+pub use decisions::{Unready, awaited, changes};
+pub use dump::Dump;
+pub use explanation::{Facts, facts_about};
+pub use family::{add_consumers, family};
+pub use live::Live;
+pub use open::Inventory;
+pub use reader::Origin;
+#[cfg(test)]
+pub use reader::{Discovery, Page, Pending, Reader, Request, Visit};
+pub use waiting::until_done;

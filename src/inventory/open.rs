@@ -1,0 +1,148 @@
+//! The inventory of one cluster, and what is read before any question: the kinds, the policies and the key.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use super::{
+    kinds::Hidden,
+    reader::{Origin, Reader},
+    scan::{Scan, bodies},
+};
+use crate::{
+    cluster::Error,
+    decision::{AssumedOptIn, KnownPolicies, World, view::Read},
+    decode,
+    files::{Document, Files},
+    index::{Retention, Scope},
+    judge::{Snapshot, Unseen, Why},
+    object::{Catalog, Kind, Resource, names},
+    policy::{self, KNOWN_COPIERS, Policy, crd},
+    record::{KEY_SECRET, KeyRing},
+};
+
+pub struct Inventory {
+    pub snapshot: Snapshot,
+    /// Why records cannot be opened, if they cannot.
+    pub keyless: Option<String>,
+    pub(super) reader: Box<dyn Reader>,
+    pub(super) hidden: Hidden,
+    /// The installed policies as the API server has them, with their status. Empty under `--policy`.
+    pub(super) stored_policies: Vec<Value>,
+    pub(super) retention: BTreeMap<Resource, Retention>,
+}
+
+impl Inventory {
+    /// `home` is the namespace that we are installed in. `policies` take the place of the installed ones.
+    pub async fn open(reader: Box<dyn Reader>, home: &str, policies: Option<&[Document]>) -> anyhow::Result<Self> {
+        let (catalog, hidden) = Hidden::find(&*reader).await?;
+        let mut world = World::new(home);
+        let mut stored_policies = Vec::new();
+        match policies {
+            Some(documents) => world.policies = Files::without_objects(catalog.clone()).policies(documents)?.into(),
+            None => {
+                (stored_policies, world.known_policies) = read_policies(&*reader, &catalog, &hidden).await?;
+                world.policies = policy::compile_stored(stored_policies.iter(), &catalog).into();
+            }
+        }
+        let keyless = read_keys(&*reader, home).await?.map(|ring| world.keys = ring).err();
+        world.keys.is_current = keyless.is_none();
+        if !matches!(reader.origin(), Origin::Cluster(_)) {
+            world.assumed_opt_in = AssumedOptIn::Unread;
+        }
+
+        let mut snapshot = Snapshot::new(catalog, world);
+        let retention = policy::retention(snapshot.profiles());
+        for kind in &snapshot.catalog.kinds {
+            snapshot.world.index.open_table(kind).retention =
+                retention.get(&kind.resource).cloned().unwrap_or_default();
+        }
+        Ok(Self { snapshot, keyless, reader, hidden, stored_policies, retention })
+    }
+
+    pub fn origin(&self) -> Origin<'_> {
+        self.reader.origin()
+    }
+
+    pub fn reader(&self) -> &dyn Reader {
+        &*self.reader
+    }
+
+    pub fn is_dump(&self) -> bool {
+        !matches!(self.origin(), Origin::Cluster(_))
+    }
+
+    /// The kind that a user means.
+    pub fn resolve(&self, spelling: &str) -> anyhow::Result<Kind> {
+        match self.snapshot.catalog.resolve(spelling) {
+            Err(error) if !self.hidden.is_server_ready() => anyhow::bail!("{error}, but it is not ready"),
+            resolved => Ok(resolved?.clone()),
+        }
+    }
+
+    /// `None` if the kind is served, or nothing suggests that it exists.
+    pub(super) fn hidden_kind(&self, resource: &Resource) -> Option<Unseen> {
+        let catalog = &self.snapshot.catalog;
+        let why = self.hidden.sign_of(catalog, resource).filter(|_| catalog.get(resource).is_none())?;
+        Some(match why {
+            Why::ServerNotReady => Unseen::Discovery,
+            why => Unseen::Objects(Read { resource: resource.clone(), scope: Scope::All }, why),
+        })
+    }
+
+    /// Why there may be copies that no policy or built-in profile here recognises.
+    pub(super) fn unknown_profiles(&self) -> Vec<Unseen> {
+        let world = &self.snapshot.world;
+        let mut unseen = Vec::from_iter((!world.knows_all_policies() && !self.is_dump()).then_some(Unseen::Policies));
+        for (policy, problem) in world.policies.iter().filter_map(|policy| Some((policy, policy.problems.first()?))) {
+            unseen.push(Unseen::InvalidPolicy { name: policy.name.clone(), problem: problem.to_string() });
+        }
+        let needed = BTreeSet::from_iter(KNOWN_COPIERS.iter().flat_map(Policy::needs).map(|need| need.resource));
+        unseen.extend(needed.iter().filter_map(|resource| self.hidden_kind(resource)));
+        unseen.extend((!self.hidden.is_server_ready()).then_some(Unseen::Discovery));
+        unseen.dedup();
+        unseen
+    }
+
+    /// The id of the kcp workspace that this is. In another cluster anyone can type kcp's annotation.
+    pub(super) async fn workspace(&self) -> Result<Option<SmolStr>, Error> {
+        let Some(kind) = self.snapshot.catalog.get("logicalclusters.core.kcp.io").filter(|_| !self.is_dump()) else {
+            return Ok(None);
+        };
+        let mut objects = self.snapshot.world.index.tables().flat_map(|table| table.objects());
+        if let Some(id) = objects.find_map(|object| object.annotations.get(names::KCP_CLUSTER)) {
+            return Ok(Some(id.clone()));
+        }
+        let own = bodies(self.reader(), kind, Scope::object("", "cluster")).await?.kept.pop().unwrap_or_default();
+        Ok(own["metadata"]["annotations"][names::KCP_CLUSTER].as_str().map(Into::into))
+    }
+}
+
+async fn read_policies(
+    reader: &dyn Reader,
+    catalog: &Catalog,
+    hidden: &Hidden,
+) -> Result<(Vec<Value>, KnownPolicies), Error> {
+    let kind = crd::kind();
+    let Scan { kept, unseen } = bodies(reader, &kind, Scope::All).await?;
+    let are_all = match reader.origin() {
+        Origin::Cluster(_) if catalog.get(&kind.resource).is_some() => unseen.is_empty(),
+        Origin::Cluster(_) => unseen.is_empty() || hidden.sign_of(catalog, &kind.resource).is_none(),
+        Origin::Dump | Origin::EmptyDump => !kept.is_empty(),
+    };
+    Ok((kept, if are_all { KnownPolicies::All } else { KnownPolicies::Some }))
+}
+
+/// The inner error says why there is no key to be had. A reading that fails is not that.
+async fn read_keys(reader: &dyn Reader, home: &str) -> Result<Result<KeyRing, String>, Error> {
+    let Scan { mut kept, unseen } = bodies(reader, &Kind::secret(), Scope::object(home, KEY_SECRET)).await?;
+    let secret = format!("Secret {home}/{KEY_SECRET}");
+    let ring = |body| anyhow::Ok(KeyRing::from_secret(&decode::secret_data(&body)?)?);
+    Ok(match (kept.pop(), reader.origin()) {
+        (Some(body), _) => ring(body).map_err(|error| format!("{secret} holds no usable key: {error}")),
+        (None, Origin::Dump | Origin::EmptyDump) => Err(format!("the dump lacks {secret}")),
+        (None, Origin::Cluster(_)) if unseen.is_empty() => Err(format!("there is no {secret}")),
+        (None, Origin::Cluster(_)) => Err(format!("you may not read {secret}")),
+    })
+}

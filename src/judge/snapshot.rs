@@ -1,0 +1,122 @@
+//! What a reader has of one cluster, at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Authorship, Cause, Needs, Unseen, Why, bodies::Bodies, verdict::Verdict};
+use crate::{
+    decision::{
+        World,
+        view::{Detail, Gap, Read, Stored, View},
+    },
+    index::Scope,
+    object::{Address, Catalog, Kind, Object},
+    policy::Policy,
+    record::{Opened, Subject},
+};
+
+pub struct Snapshot {
+    pub catalog: Catalog,
+    pub world: World,
+    /// Profiles by which to recognise a copy where no policy speaks of its copier.
+    pub known_copiers: Vec<Policy>,
+    pub bodies: Bodies,
+    /// The reads that were tried in vain.
+    pub unread: BTreeMap<Read, Why>,
+}
+
+impl Snapshot {
+    pub fn new(catalog: Catalog, world: World) -> Self {
+        let known_copiers = crate::policy::known_copiers(&catalog);
+        Self { catalog, world, known_copiers, bodies: Bodies::default(), unread: BTreeMap::new() }
+    }
+
+    /// The policies, and then the built-in profiles.
+    pub fn profiles(&self) -> impl Iterator<Item = &Policy> + Clone {
+        self.world.policies.iter().chain(&self.known_copiers)
+    }
+
+    /// The kinds that copies can have.
+    pub fn copy_kinds(&self) -> Vec<&Kind> {
+        let resources: BTreeSet<_> = self.profiles().flat_map(Policy::marked_resources).collect();
+        resources.into_iter().filter_map(|resource| self.catalog.get(resource)).collect()
+    }
+
+    pub fn has_policy_for(&self, resource: &str) -> bool {
+        self.world.policies.iter().flat_map(Policy::marked_resources).any(|marked| marked == resource)
+    }
+
+    pub fn has_observers(&self) -> bool {
+        self.world.policies.iter().any(|policy| policy.observe)
+    }
+
+    pub fn get(&self, address: &Address) -> Option<Stored<'_>> {
+        self.world.index.get(address).map(|(kind, object)| Stored { kind, object })
+    }
+
+    pub fn authorship(&self, address: &Address) -> Option<&Authorship> {
+        self.bodies.authorships.get(address)?.as_ref()
+    }
+
+    pub fn record_of(&self, address: &Address) -> Opened {
+        let open = |(kind, object): (&Kind, Object)| self.world.keys.open(Subject { kind, object: &object });
+        self.world.index.peek(address).map_or(Opened::Absent, open)
+    }
+
+    /// It notes what it is asked.
+    pub fn view(&self) -> View<'_> {
+        View::new(&self.world.index, Detail::Explained)
+    }
+
+    /// The namespaced objects that have been read, in one namespace or with "" in all. In order.
+    pub fn addresses_in(&self, wanted: &str) -> Vec<Address> {
+        let mut addresses = Vec::new();
+        for table in self.world.index.tables().filter(|table| table.kind.namespaced) {
+            for (namespace, name) in table.places().filter(|(namespace, _)| wanted.is_empty() || *namespace == wanted) {
+                let resource = table.kind.resource.clone();
+                addresses.push(Address { resource, namespace: namespace.into(), name: name.into() });
+            }
+        }
+        addresses
+    }
+
+    /// The controllers above an object, nearest first.
+    pub fn controllers_of(&self, address: &Address, needs: &mut Needs) -> Vec<Address> {
+        let Some((_, object)) = self.world.index.peek(address) else { return Vec::new() };
+        let view = self.view();
+        let controllers = view.ancestors(&object, Object::controller).map(|owner| owner.address()).collect();
+        needs.reads.extend(view.take_reads());
+        controllers
+    }
+
+    pub fn covers(&self, Read { resource, scope }: &Read) -> bool {
+        self.world.index.table(resource).is_some_and(|table| table.coverage.includes(scope))
+    }
+
+    /// What is left of the needs without what has been read, or tried.
+    pub fn lacks(&self, mut needs: Needs) -> Needs {
+        needs.reads.retain(|read| !self.covers(read) && !self.unread.contains_key(read));
+        needs.contents.retain(|address| !self.bodies.contents.contains_key(address));
+        needs.authorships.retain(|address| !self.bodies.authorships.contains_key(address));
+        needs
+    }
+
+    /// `None` if all of it is known, or it was never asked for.
+    pub fn unseen(&self, read: &Read) -> Option<Unseen> {
+        let table = self.world.index.table(&read.resource);
+        let failure_of = |scope| self.unread.get(&Read { resource: read.resource.clone(), scope });
+        let why = match self.covers(read) {
+            true if table?.knows(&read.scope) => return None,
+            true => &Why::Undecodable,
+            false => [read.scope.clone(), read.scope.list(), Scope::All].into_iter().find_map(failure_of)?,
+        };
+        Some(Unseen::Objects(read.clone(), why.clone()))
+    }
+
+    /// Where the verdict says that something was not read, it then also says why.
+    pub fn explain_gaps(&self, verdict: &mut Verdict, cluster: &smol_str::SmolStr) {
+        verdict.restate_causes(|cause| match cause {
+            Cause::Gap(Gap::Unread(read)) => Some(Cause::Unseen(self.unseen(read)?.in_cluster(cluster).into())),
+            _ => None,
+        });
+    }
+}

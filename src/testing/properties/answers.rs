@@ -1,0 +1,104 @@
+//! What the commands say of a stage.
+
+use std::collections::BTreeSet;
+
+use super::stage::{COPIER, Stage, address_of};
+use crate::{
+    actions::prune,
+    index::Scope,
+    inventory::{self, Clusters, Inventory, Reader},
+    judge::{
+        Link, State,
+        audit::{Criteria, Outcome},
+        rotation::holdups,
+    },
+    object::{Address, Kind},
+    testing::clusters::at_once,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Command {
+    Audit,
+    Wait,
+    Prune,
+    Trace,
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    /// The audit passes, or the rotation is done.
+    pub is_success: bool,
+    /// The copies that need no attention, or that are to be deleted.
+    pub approved: BTreeSet<Address>,
+    pub links: Vec<Link>,
+    pub says_it_is_incomplete: bool,
+}
+
+impl Answer {
+    pub fn summary(&self) -> String {
+        let link = |link: &Link| {
+            format!("{} from {:?} is {:?} by {:?}", link.object, link.source(), link.states(), link.grounds())
+        };
+        format!("{} {:?} {:?}", self.is_success, self.approved, Vec::from_iter(self.links.iter().map(link)))
+    }
+}
+
+impl Command {
+    /// An error is no success, and says that the answer is incomplete.
+    pub fn answer(self, stage: &Stage, reader: impl Reader + 'static) -> Answer {
+        at_once(self.run(stage, Box::new(reader)))
+            .unwrap_or(Answer { says_it_is_incomplete: true, ..Answer::default() })
+    }
+
+    async fn run(self, stage: &Stage, reader: Box<dyn Reader>) -> anyhow::Result<Answer> {
+        let mut clusters = Clusters::new(Inventory::open(reader, "home", None).await?, Vec::new(), None)?;
+        let mut answer = Answer::default();
+        let unseen = match (self, &stage.root) {
+            (Self::Audit, _) => {
+                let audit = Criteria::default().judge(inventory::audit(&mut clusters, "", None).await?);
+                let troubled = BTreeSet::from_iter(
+                    audit.links.iter().filter(|it| it.needs_attention()).map(|it| it.object.address()),
+                );
+                answer.approved =
+                    &audit.links.iter().map(|link| link.object.address()).collect::<BTreeSet<_>>() - &troubled;
+                answer.is_success = audit.outcome == Outcome::Passed;
+                answer.links = audit.links;
+                audit.unseen
+            }
+            (Self::Wait, None) => Vec::new(),
+            (Self::Wait, Some((kind, root))) => {
+                let kind = clusters.home.resolve(&kind.resource)?;
+                let family = inventory::family(&mut clusters, &kind, root).await?;
+                answer.is_success = holdups(&family).is_empty();
+                answer.links = family.links().cloned().collect();
+                [family.unseen, family.unseen_elsewhere].concat()
+            }
+            (Self::Prune, _) => {
+                let states = vec![State::Orphaned, State::Untargeted];
+                let request = prune::Request {
+                    states,
+                    includes_unmarked: true,
+                    field_managers: vec![COPIER.into()],
+                    ..Default::default()
+                };
+                let plan = prune::plan(clusters.home, &request).await?;
+                answer.approved = plan.deletions().map(|(address, _)| address.clone()).collect();
+                answer.links = plan.entries.into_values().map(|entry| entry.link).collect();
+                return Ok(Answer { says_it_is_incomplete: !plan.unseen.is_empty(), ..answer });
+            }
+            (Self::Trace, _) => {
+                let copy = address_of(&stage.copy);
+                clusters.home.read_named(&Kind::secret(), Scope::object(&copy.namespace, &copy.name), None).await?;
+                let chain = inventory::chain(&mut clusters, &[copy]).await?;
+                answer.links = chain.links;
+                chain.unseen
+            }
+        };
+        // The commands print a note of a key that they lack.
+        let is_sealed = clusters.home.keyless.is_some()
+            && answer.links.iter().any(|link| link.finding.iter().any(|it| it.unmarked.is_empty()));
+        answer.says_it_is_incomplete =
+            !unseen.is_empty() || is_sealed || answer.links.iter().any(|link| link.is_in_any(&[State::Unreadable]));
+        Ok(answer)
+    }
+}
