@@ -947,6 +947,27 @@ spec:
                     items:
                       type: string
                     type: array
+                  permitsOtherClusters:
+                    description: >-
+                      What a source must have for the tool to copy it to another cluster, in place of
+                      the locators' rules.
+                    properties:
+                      annotation:
+                        type: string
+                      jsonField:
+                        description: Take one field of a value that is a JSON object.
+                        type: string
+                      label:
+                        type: string
+                      part:
+                        description: Take one half of a value of the form namespace/name.
+                        enum:
+                        - namespace
+                        - name
+                        type: string
+                      path:
+                        type: string
+                    type: object
                   repair:
                     description: >-
                       false if the tool refuses or undoes others' writes. Its copies are then marked
@@ -1355,6 +1376,20 @@ spec:
                 description: Objects that repair has yet to patch.
                 format: int64
                 type: integer
+              warnings:
+                items:
+                  description: One of the warnings in the message of a `Ready` condition.
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      description: The reason that `Ready` would have if the policy needed that resource.
+                      type: string
+                    uncovered:
+                      description: The resource that the policy is served without, if that is what it warns of.
+                      type: string
+                  type: object
+                type: array
               wouldChange:
                 description: Objects that an observing policy would patch.
                 format: int64

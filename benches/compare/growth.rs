@@ -67,6 +67,25 @@ fn clones_by_uid(size: usize) -> Vec<Value> {
     (0..size).flat_map(pair).chain(teams(1)).collect()
 }
 
+/// The answer about `platform/registry` is small, though the cluster lacks the square of its size in copies.
+fn many_sources_for_all(size: usize) -> Vec<Value> {
+    let sources = (0..size).map(|i| stored(&pushing_to(&format!("platform/s{i}"), ".*"), 10 + i));
+    let unrelated = stored(&pushing_to("platform/registry", "team-7"), 1);
+    sources.chain([stored(&pushed(&unrelated, "team-7"), 2), unrelated]).chain(teams(size)).collect()
+}
+
+fn namesakes_for_all(size: usize) -> Vec<Value> {
+    (0..size).map(|i| stored(&pushing_to(&format!("team-{i}/registry"), ".*"), 1 + i)).chain(teams(size)).collect()
+}
+
+fn kapp_versions(size: usize) -> Vec<Value> {
+    let markers = json!({
+        "labels": {"kapp.k14s.io/app": "1", "kapp.k14s.io/association": "v1.a"},
+        "annotations": {"kapp.k14s.io/versioned": ""},
+    });
+    (1..=size).map(|i| stored(&secret(&format!("team-0/config-ver-{i}"), markers.clone()), i)).chain(teams(1)).collect()
+}
+
 /// A fifth are copies. Each has 1 KB of data.
 fn config_maps(size: usize) -> Vec<Value> {
     let config_map = |secret: Value| {
@@ -101,21 +120,27 @@ fn on_dumps() {
     let [trace, explain] = ["trace", "explain"].map(|command| format!("{command} secret/registry -n team-7 -f"));
     let copies = "copies secret/registry -n platform --consumers -f";
     let team_copies = "copies secret/registry -n team-7 -f";
-    let shapes: [(&str, Shape, usize, &[&str]); 6] = [
+    let trace_all = "trace secrets -A -l !absent -f";
+    let of_kapp = ["mutate --policy kapp.json", "latest secret/config -n team-0 -f", audit];
+    let shapes: [(&str, Shape, usize, &[&str]); 9] = [
         (
             "one orphaned name in each namespace",
             one_orphaned_name,
             1000,
             &[audit, &trace, &explain, team_copies, mutate],
         ),
-        ("one source for each namespace", one_source_for_all, 1000, &[audit, copies, mutate]),
+        ("one source for each namespace", one_source_for_all, 1000, &[audit, copies, trace_all, mutate]),
         ("a source of one name in each team", a_source_in_each_team, 500, &[audit, team_copies, mutate]),
+        ("sources that each target every namespace", many_sources_for_all, 100, &[copies, &trace, &explain]),
+        ("a namesake in each namespace that targets all", namesakes_for_all, 40, &[audit, team_copies, mutate]),
+        ("kapp versions of one name", kapp_versions, 500, &of_kapp),
         ("clones that are found by uid", clones_by_uid, 1000, &[audit]),
         ("ConfigMaps of 1 KB", config_maps, 5000, &[audit]),
         ("tiny YAML maps", tiny_maps, 9, &[audit]),
     ];
     let dir = tempfile::TempDir::new().unwrap();
     fs::write(dir.path().join("policy.json"), policy("replicator", replicator_spec(json!({}))).to_string()).unwrap();
+    fs::write(dir.path().join("kapp.json"), example("kapp").to_string()).unwrap();
     for (name, shape, size, commands) in shapes {
         [("small.yaml", size), ("large.yaml", 10 * size)]
             .into_iter()

@@ -39,8 +39,9 @@ pub fn findings(snapshot: &Snapshot, copy: Stored<'_>, depth: Depth) -> (Vec<Fin
     let mut findings = match &inquiry.cx.stored {
         _ if copy.object.is_passed_through(copy.kind) => Vec::new(),
         Opened::Entries(entries) => entries.iter().map(|entry| recorded::judge(&inquiry, entry)).collect(),
-        Opened::Absent => unrecorded::judge(&inquiry),
-        Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat => vec![sealed::judge(&inquiry)],
+        _ if inquiry.cx.has_unreadable_record() => vec![sealed::judge(&inquiry)],
+        // A record that no key of this cluster's can open is as good as none.
+        _ => unrecorded::judge(&inquiry),
     };
     if depth == Depth::Copy {
         targets::search_for_rivals(&inquiry, &mut findings);

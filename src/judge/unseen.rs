@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 
 use crate::{
     decision::view::{Gap, MAX_OWNER_DEPTH, Read},
-    index::Scope,
+    index::{NAMESPACES, Scope},
     object::Resource,
     record::Source,
     words::{count, listed, quoted},
@@ -218,6 +218,7 @@ impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unread(Read { resource, scope }) => match scope {
+                Scope::All if resource == NAMESPACES => write!(f, "not all namespaces could be read"),
                 Scope::All => write!(f, "{resource} could not be read in all namespaces"),
                 Scope::Namespace(namespace) => write!(f, "{resource} in namespace {namespace} could not be read"),
                 Scope::Name(name) => write!(f, "{resource} named {name} could not be read in all namespaces"),

@@ -30,8 +30,11 @@ pub fn note_limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a 
 
 fn note_limits_of(inventory: &Inventory, links: &[&Link]) {
     let is_sealed = |link: &&Link| {
-        let record = inventory.snapshot.record_of(&link.object.address());
-        matches!(record, Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat)
+        match inventory.snapshot.record_of(&link.object.address()) {
+            Opened::MissingKey(_) | Opened::NewerFormat => true,
+            Opened::UnknownKey => inventory.keyless.is_some(),
+            Opened::Entries(_) | Opened::Absent => false,
+        }
     };
     if links.iter().any(is_sealed) {
         let why =

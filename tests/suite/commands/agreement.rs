@@ -13,7 +13,6 @@ fn a_cluster_and_its_dump_give_the_same_answers() {
     let kinds = "secrets,configmaps,namespaces,provenancepolicies";
     let dump = cluster.run("kubectl", &["get", kinds, "-A", "-o", "yaml", "--show-managed-fields"]).ok();
     fs::write(cluster.dir().join("dump.yaml"), &dump).unwrap();
-    fs::write("/tmp/every.yaml", &dump).unwrap();
 
     let audit = cluster.cli(&["audit", "-A", "-o", "json"]).json();
     assert_eq!(states(&audit), every_state());

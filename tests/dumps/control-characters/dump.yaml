@@ -1,0 +1,33 @@
+# A name with U+009B and U+202E.
+apiVersion: v1
+items:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: platform
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: team-a
+- apiVersion: v1
+  data:
+    password: b25l
+  kind: Secret
+  metadata:
+    annotations:
+      reflector.v1.k8s.emberstack.com/reflected-version: '1'
+      reflector.v1.k8s.emberstack.com/reflects: platform/tls
+    name: "evil\x9B2J\u202Ename"
+    namespace: team-a
+    resourceVersion: '121'
+    uid: uid-121
+- apiVersion: v1
+  data:
+    password: b25l
+  kind: Secret
+  metadata:
+    name: other
+    namespace: platform
+    resourceVersion: '104'
+    uid: uid-104
+kind: List

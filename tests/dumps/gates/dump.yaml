@@ -1,0 +1,34 @@
+# A source whose copy is missing.
+apiVersion: v1
+items:
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: platform
+- apiVersion: v1
+  kind: Namespace
+  metadata:
+    name: team-a
+- apiVersion: v1
+  data:
+    password: b25l
+  kind: Secret
+  metadata:
+    annotations:
+      replicator.v1.mittwald.de/replicate-to: team-a
+    labels:
+      app: db
+    name: db
+    namespace: platform
+    resourceVersion: '10'
+    uid: uid-10
+- apiVersion: v1
+  data:
+    password: b25l
+  kind: Secret
+  metadata:
+    name: other
+    namespace: team-a
+    resourceVersion: '102'
+    uid: uid-102
+kind: List

@@ -1,0 +1,2 @@
+exceptions:
+- {namespace: '*', reason: known}

@@ -1,0 +1,4 @@
+exceptions:
+- name: gone
+  reason: until spring
+  expires: 2020-03-01

@@ -1,0 +1,2 @@
+exceptions:
+- {source: platform/untargeted, states: [untargeted], reason: known}
