@@ -26,8 +26,8 @@ pub struct Stages {
 
 impl Stages {
     pub fn new(policy: &str, objects: &str, body: Vec<u8>) -> anyhow::Result<Self> {
-        let objects = files::parse("objects", objects.into())?;
-        let world = Files::new(&objects, "default")?.world(&files::parse("policy", policy.into())?, names::PRODUCT)?;
+        let objects = files::parse("objects", objects)?;
+        let world = Files::new(&objects, "default")?.world(&files::parse("policy", policy)?, names::PRODUCT)?;
         let request = Request::decode(&body).map_err(|undecodable| undecodable.error)?;
         let verdict = evaluate(&request, &world, None);
         anyhow::ensure!(verdict.decision.agent.is_some(), "the review is no agent's write");

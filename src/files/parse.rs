@@ -23,6 +23,8 @@ const MAX_DEPTH: usize = 120;
 const MAX_ALIASED_NODES: usize = 100_000;
 /// Aliases may make a file this much larger, and four times its size besides.
 const ALIASED_BYTES: usize = 1 << 20;
+/// What both parsers call it.
+const PARSERS_DEPTH_LIMIT: &str = "recursion limit exceeded";
 const TOO_MANY_ALIASES: &str =
     "its aliases stand for more than the limit of 100,000 values in a document, or of four times the file";
 
@@ -108,24 +110,28 @@ fn describe_yaml(error: &serde_saphyr::Error) -> String {
     use serde_saphyr::Error::*;
     match error {
         DuplicateMappingKey { key, .. } => given_twice(key.as_deref().unwrap_or_default()),
-        Budget { breach: BudgetBreach::Depth { .. }, .. } => {
-            format!("nested deeper than the limit of {MAX_DEPTH} levels")
-        }
+        Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep(),
         Budget { .. }
         | AliasReplayLimitExceeded { .. }
         | AliasExpansionLimitExceeded { .. }
         | AliasReplayStackDepthExceeded { .. } => TOO_MANY_ALIASES.into(),
-        other => UserMessageFormatter.format_message(other).lines().next().unwrap_or_default().into(),
+        other => UserMessageFormatter
+            .format_message(other)
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .replace(PARSERS_DEPTH_LIMIT, &too_deep()),
     }
+}
+
+fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
 /// Its position is within one value, and not in the file.
 fn describe_json(error: &serde_json::Error) -> String {
     let position = format!(" at line {} column {}", error.line(), error.column());
-    error
-        .to_string()
-        .replace(&position, "")
-        .replace("recursion limit exceeded", "nested deeper than the limit of 127 levels")
+    error.to_string().replace(&position, "").replace(PARSERS_DEPTH_LIMIT, &too_deep())
 }
 
 fn given_twice(key: &str) -> String {

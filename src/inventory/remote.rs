@@ -57,7 +57,9 @@ impl Clusters {
         }
         links.iter_mut().for_each(|link| link.place_in(cluster));
         for (i, outcome) in outcomes {
-            links[i].finding.as_mut().map(|finding| outcome.replace(finding));
+            if let Some(finding) = links[i].finding.as_mut() {
+                outcome.replace(finding);
+            }
         }
         Ok(())
     }

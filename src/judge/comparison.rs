@@ -26,6 +26,13 @@ pub enum Mirroring {
     Exact,
 }
 
+/// Where the source is, seen from the copy.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Distance {
+    SameCluster,
+    OtherCluster,
+}
+
 pub struct Comparison<'c, 'a, 's> {
     pub inquiry: &'c Inquiry<'a>,
     pub profile: &'c Profile,
@@ -34,6 +41,7 @@ pub struct Comparison<'c, 'a, 's> {
     pub mirroring: Mirroring,
     pub source: &'c Source,
     pub evidence: Option<Evidence>,
+    pub distance: Distance,
     /// The objects of the source's cluster, and their bodies.
     pub there: (&'c View<'s>, &'c BodyView<'s>),
 }
@@ -76,6 +84,7 @@ impl<'c, 'a> Comparison<'c, 'a, 'a> {
             mirroring,
             source,
             evidence: None,
+            distance: Distance::SameCluster,
             there: (&inquiry.cx.view, &inquiry.bodies),
         }
     }
@@ -105,7 +114,7 @@ impl Comparison<'_, '_, '_> {
     fn permission(&self, found: Stored<'_>) -> Option<Verdict> {
         let cx = &self.inquiry.cx;
         let now = Source { cluster: self.source.cluster.clone(), ..Source::of(found.kind, found.object) };
-        if let Some(marker) = self.profile.permits_other_clusters.as_ref().filter(|_| !now.cluster.is_empty()) {
+        if let (Distance::OtherCluster, Some(marker)) = (self.distance, &self.profile.permits_other_clusters) {
             // It names clusters as the copier's own kubeconfig does, so we can tell only that it names none.
             let names_any = marker.read(found.object).is_some_and(|clusters| !clusters.trim().is_empty());
             return (!names_any).then(|| Cause::NotPermitted { sources: vec![now], unless_flag: None }.into());

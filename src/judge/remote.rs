@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use super::{
     Cause, Depth, Finding, Needs, Snapshot, State, Unseen, Why,
-    comparison::{Comparison, Mirroring},
+    comparison::{Comparison, Distance, Mirroring},
     inquiry::Inquiry,
     published::SourceKind,
     verdict::Verdict,
@@ -83,6 +83,7 @@ impl Search {
                 mirroring: if profile.content.is_empty() { Mirroring::Rewritten } else { mirroring },
                 source: &source,
                 evidence: finding.evidence,
+                distance: Distance::OtherCluster,
                 there: (&view, &bodies),
             };
             Outcome { verdict: comparison.verdict(), source: Some(source) }

@@ -27,7 +27,7 @@ pub fn assert_no_write_fails_during(cluster: &Cluster, action: impl FnOnce()) {
             assert!(is_recorded(&replicator.dry_run(&pushed(&source, "team-a"))));
             assert!(is_recorded(&replicator.replace(&update)));
             // This leaves the cores to the servers; nothing depends on its length.
-            thread::sleep(Duration::from_millis(10));
+            thread::sleep(Duration::from_millis(30));
         }
     };
     thread::scope(|scope| {

@@ -45,6 +45,8 @@ pub use webhook::{MOST_CALLS, answer_json, register_webhook};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kube-provenance");
 const PATIENCE: Duration = Duration::from_secs(90);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -61,12 +63,13 @@ pub fn loopback() -> Ipv4Addr {
 /// Polls until the probe succeeds; its last error explains a timeout.
 #[track_caller]
 pub fn eventually<T, E: std::fmt::Display>(what: &str, mut probe: impl FnMut() -> Result<T, E>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     loop {
         match probe() {
             Ok(value) => return value,
-            Err(last) if Instant::now() > deadline => panic!("timed out waiting for {what}; last saw: {last}"),
-            Err(_) => std::thread::sleep(Duration::from_millis(25)),
+            Err(last) if began.elapsed() > PATIENCE => panic!("timed out waiting for {what}; last saw: {last}"),
+            // A probe costs the API server CPU too, so a long wait has few.
+            Err(_) => std::thread::sleep((began.elapsed() / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }
     }
 }

@@ -29,12 +29,10 @@ pub fn note_limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a 
 }
 
 fn note_limits_of(inventory: &Inventory, links: &[&Link]) {
-    let is_sealed = |link: &&Link| {
-        match inventory.snapshot.record_of(&link.object.address()) {
-            Opened::MissingKey(_) | Opened::NewerFormat => true,
-            Opened::UnknownKey => inventory.keyless.is_some(),
-            Opened::Entries(_) | Opened::Absent => false,
-        }
+    let is_sealed = |link: &&Link| match inventory.snapshot.record_of(&link.object.address()) {
+        Opened::MissingKey(_) | Opened::NewerFormat => true,
+        Opened::UnknownKey => inventory.keyless.is_some(),
+        Opened::Entries(_) | Opened::Absent => false,
     };
     if links.iter().any(is_sealed) {
         let why =

@@ -60,7 +60,7 @@ fn a_rotation_is_not_done_while_a_sealed_copy_lies_where_the_source_targets() {
 fn a_server_error_on_the_key_is_a_failed_reading() {
     let cluster = cluster_with_policies();
     create_case(&cluster, "current");
-    cluster.cli_with_faults(&["audit", "-A"], &|path| path.contains(KEY).then_some(500)).fails_with("has failed it");
+    cluster.cli_with_faults(&["audit", "-A"], &|path| path.contains(KEY).then_some(500)).fails_with("answered 500");
 }
 
 #[test]
