@@ -120,6 +120,7 @@ fn on_dumps() {
     let [trace, explain] = ["trace", "explain"].map(|command| format!("{command} secret/registry -n team-7 -f"));
     let copies = "copies secret/registry -n platform --consumers -f";
     let team_copies = "copies secret/registry -n team-7 -f";
+    let with_rivals = [audit, team_copies].map(|command| command.replace("-f", "-o json -f"));
     let trace_all = "trace secrets -A -l !absent -f";
     let of_kapp = ["mutate --policy kapp.json", "latest secret/config -n team-0 -f", audit];
     let shapes: [(&str, Shape, usize, &[&str]); 9] = [
@@ -132,7 +133,12 @@ fn on_dumps() {
         ("one source for each namespace", one_source_for_all, 1000, &[audit, copies, trace_all, mutate]),
         ("a source of one name in each team", a_source_in_each_team, 500, &[audit, team_copies, mutate]),
         ("sources that each target every namespace", many_sources_for_all, 100, &[copies, &trace, &explain]),
-        ("a namesake in each namespace that targets all", namesakes_for_all, 40, &[audit, team_copies, mutate]),
+        (
+            "a namesake in each namespace that targets all",
+            namesakes_for_all,
+            40,
+            &[&with_rivals[0], &with_rivals[1], mutate],
+        ),
         ("kapp versions of one name", kapp_versions, 500, &of_kapp),
         ("clones that are found by uid", clones_by_uid, 1000, &[audit]),
         ("ConfigMaps of 1 KB", config_maps, 5000, &[audit]),
@@ -150,11 +156,16 @@ fn on_dumps() {
         for command in commands {
             let [small, large] = ["small.yaml", "large.yaml"]
                 .map(|file| cost(isolated(BINARY, dir.path()).args(command.split(' ')).arg(file)));
-            judge_growth(
-                &format!("{command} ({:.0} MiB at peak)", large.peak_mib),
-                small.cpu_seconds,
-                large.cpu_seconds,
-            );
+            let [short, long] = ["small.yaml", "large.yaml"]
+                .map(|file| Ran::of(isolated(BINARY, dir.path()).args(command.split(' ')).arg(file)).out.len());
+            let answer_growth = long as f64 / short.max(1) as f64;
+            let what = format!("{command} ({:.0} MiB at peak)", large.peak_mib);
+            if answer_growth > 15.0 {
+                let what = format!("{what}, whose answer grows {answer_growth:.0} times");
+                judge(&what, large.cpu_seconds / small.cpu_seconds, 1.5 * answer_growth);
+            } else {
+                judge_growth(&what, small.cpu_seconds, large.cpu_seconds);
+            }
             if name.starts_with("ConfigMaps") {
                 judge("MiB to audit a dump of 50,000 ConfigMaps", large.peak_mib, 96.0);
             }

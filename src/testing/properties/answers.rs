@@ -35,6 +35,10 @@ pub struct Answer {
 }
 
 impl Answer {
+    fn has_an_unreadable_copy(&self) -> bool {
+        self.links.iter().any(|link| link.is_in_any(&[State::Unreadable]))
+    }
+
     pub fn summary(&self) -> String {
         let link = |link: &Link| {
             format!("{} from {:?} is {:?} by {:?}", link.object, link.source(), link.states(), link.grounds())
@@ -84,7 +88,8 @@ impl Command {
                 let plan = prune::plan(clusters.home, &request).await?;
                 answer.approved = plan.deletions().map(|(address, _)| address.clone()).collect();
                 answer.links = plan.entries.into_values().map(|entry| entry.link).collect();
-                return Ok(Answer { says_it_is_incomplete: !plan.unseen.is_empty(), ..answer });
+                let says_it_is_incomplete = !plan.unseen.is_empty() || answer.has_an_unreadable_copy();
+                return Ok(Answer { says_it_is_incomplete, ..answer });
             }
             (Self::Trace, _) => {
                 let copy = address_of(&stage.copy);
@@ -97,8 +102,7 @@ impl Command {
         // The commands print a note of a key that they lack.
         let is_sealed = clusters.home.keyless.is_some()
             && answer.links.iter().any(|link| link.finding.iter().any(|it| it.unmarked.is_empty()));
-        answer.says_it_is_incomplete =
-            !unseen.is_empty() || is_sealed || answer.links.iter().any(|link| link.is_in_any(&[State::Unreadable]));
+        answer.says_it_is_incomplete = !unseen.is_empty() || is_sealed || answer.has_an_unreadable_copy();
         Ok(answer)
     }
 }

@@ -75,6 +75,15 @@ impl Part {
         matches!(self, Self::Field(..) | Self::Redacted(_))
     }
 
+    fn destroys_the_record_of(&self, stage: &Stage) -> bool {
+        let touches_it = match self {
+            Self::Removed(_, key) => key == names::RECORD,
+            Self::Typed(annotations) => annotations[names::RECORD].is_string(),
+            Self::Withheld(_) | Self::Field(..) | Self::Redacted(_) => false,
+        };
+        touches_it && ours(&stage.copy, names::RECORD).is_some()
+    }
+
     fn answer(&self, command: Command, stage: &Stage) -> Answer {
         let mut objects = stage.objects();
         let copy = objects.last_mut().unwrap();
@@ -131,7 +140,11 @@ fn is_excused(part: &Part, whole: &Answer, partial: &Answer, copy: &Link) -> boo
 fn check(stage: &Stage, part: &Part, command: Command, whole: &Answer) {
     let partial = part.answer(command, stage);
     let context = || format!("{command:?} of {} with {part:?}\nwhole: {whole:#?}\npartial: {partial:#?}", stage.name);
-    let is_excused = |link: &Link| command != Command::Prune && is_excused(part, whole, &partial, link);
+    let is_excused = |link: &Link| match command {
+        // Its record is gone, and with it all doubt that was only there. It takes `--include-unmarked` to prune it.
+        Command::Prune => part.destroys_the_record_of(stage) && link.is_in_any(&[State::Unmarked]),
+        _ => is_excused(part, whole, &partial, link),
+    };
     let mut newly_approved =
         partial.links.iter().filter(|link| (&partial.approved - &whole.approved).contains(&link.object.address()));
     assert!(newly_approved.all(is_excused), "{}", context());
