@@ -160,8 +160,10 @@ fn note_untraced(clusters: &Clusters, others: &[Link], family: &mut Family) {
     for link in others.iter().filter(|link| link.source().is_none() && link.is_unknown()) {
         let inventory = clusters.get(&link.object.cluster);
         let is_locked = |it: &&super::Inventory| it.snapshot.record_of(&link.object.address()) != Opened::NewerFormat;
+        // Markers that lead to a namesake may have been changed since the record was written.
+        let may_name_the_root = link.possible_sources().iter().all(|source| source.name == family.root.name);
         match inventory.filter(is_locked).and_then(|inventory| inventory.keyless.as_ref()) {
-            Some(why) if link.causes().contains(&Cause::RecordSealed) && link.possible_sources().is_empty() => {
+            Some(why) if link.causes().contains(&Cause::RecordSealed) && may_name_the_root => {
                 *sealed.entry(why).or_default() += 1
             }
             _ => unknown += usize::from(link.possible_sources().is_empty()),

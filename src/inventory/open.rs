@@ -73,6 +73,12 @@ impl Inventory {
         !matches!(self.origin(), Origin::Cluster(_))
     }
 
+    /// Why a sealed record does not open.
+    pub fn unseen_key(&self) -> Unseen {
+        let otherwise = "they were sealed with a key or a format that is not known here";
+        Unseen::Key(self.keyless.as_deref().unwrap_or(otherwise).into())
+    }
+
     /// The kind that a user means.
     pub fn resolve(&self, spelling: &str) -> anyhow::Result<Kind> {
         match self.snapshot.catalog.resolve(spelling) {

@@ -57,6 +57,15 @@ impl Snapshot {
         self.bodies.authorships.get(address)?.as_ref()
     }
 
+    /// Whether it has a record that may be good, although it does not open here.
+    pub fn is_sealed(&self, address: &Address) -> bool {
+        match self.record_of(address) {
+            Opened::MissingKey(_) | Opened::NewerFormat => true,
+            Opened::UnknownKey => !self.world.keys.is_current,
+            Opened::Entries(_) | Opened::Absent => false,
+        }
+    }
+
     pub fn record_of(&self, address: &Address) -> Opened {
         let open = |(kind, object): (&Kind, Object)| self.world.keys.open(Subject { kind, object: &object });
         self.world.index.peek(address).map_or(Opened::Absent, open)

@@ -46,6 +46,8 @@ pub enum Unseen {
     Sources(usize),
     /// What so many records say, and why they do not open.
     Records(usize, String),
+    /// The key to some records, and why.
+    Key(String),
     /// The states of so many copies.
     States(usize),
     /// A whole cluster, with what went wrong.
@@ -89,7 +91,7 @@ impl Unseen {
             Self::InvalidPolicy { .. } => "PolicyNotReady",
             Self::TargetsOf(..) => "TargetsUnknown",
             Self::Sources(_) => "SourcesUnknown",
-            Self::Records(..) => "RecordSealed",
+            Self::Records(..) | Self::Key(_) => "RecordSealed",
             Self::States(_) => "NotJudged",
             Self::Cluster(_) | Self::InCluster(..) => "ClusterNotRead",
         }
@@ -188,6 +190,7 @@ impl fmt::Display for Unseen {
                 "{} could not be judged; see `audit --state remote,unresolved,unreadable -o wide`",
                 count(*number, "copy", "copies")
             ),
+            Self::Key(why) => write!(f, "sealed records cannot be opened: {why}"),
             Self::Cluster(error) => f.write_str(error),
             Self::InCluster(cluster, unseen) => write!(f, "in cluster {}: {unseen}", quoted(cluster).trim_matches('"')),
         }

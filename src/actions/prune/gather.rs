@@ -36,6 +36,8 @@ pub async fn plan(mut inventory: Inventory, request: &Request) -> anyhow::Result
 
     let mut plan = Plan::draft(&inventory.snapshot, &links, request);
     plan.unseen.extend(refused.into_iter().map(|(_, refusal)| refusal).chain(no_namespace));
+    let has_sealed_copy = asked_about.iter().any(|address| inventory.snapshot.is_sealed(address));
+    plan.unseen.extend(has_sealed_copy.then(|| inventory.unseen_key()));
     let bodies = inventory.bodies_at(&plan.addresses_to_delete()).await?;
     plan.unseen.extend(bodies.unseen);
     plan.check_authorship(&inventory.snapshot, BTreeMap::from_iter(bodies.kept), request);

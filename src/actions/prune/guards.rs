@@ -80,7 +80,7 @@ impl fmt::Display for Objection {
             Self::MayBeTargeted(doubt) => write!(f, "a source may target its name, since {doubt}"),
             Self::KindNotPruned => write!(f, "only for Secrets and ConfigMaps is it known what can refer to them"),
             Self::BeingDeleted => write!(f, "it is being deleted already"),
-            Self::NoRecord => write!(f, "it has no record that can be opened; see --include-unmarked"),
+            Self::NoRecord => write!(f, "it has no record; see --include-unmarked"),
             Self::Stub => write!(f, "someone else made it, for the copier to fill"),
             Self::AuthorshipUnknown => write!(f, "its managedFields do not show who wrote it"),
             Self::OtherManager { manager, field } => {
@@ -148,6 +148,7 @@ pub(super) fn by_metadata(
         _ if !CONSUMED.contains(&kind.resource.as_str()) => Objection::KindNotPruned,
         _ if object.is_deleting() => Objection::BeingDeleted,
         _ if profiles_of(snapshot, copy).any(|profile| profile.is_stub(&kind.resource, object)) => Objection::Stub,
+        _ if snapshot.is_sealed(&copy.address()) => Objection::NotLeftBehind(Some(Cause::RecordSealed.into())),
         _ if snapshot.record_of(&copy.address()).entries().is_empty() && !request.includes_unmarked => {
             Objection::NoRecord
         }

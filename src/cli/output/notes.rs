@@ -6,7 +6,6 @@ use crate::{
     cli::terminal,
     inventory::{Clusters, Inventory},
     judge::{Cause, Link, State, Unseen, Why},
-    record::Opened,
     words::abridged,
 };
 
@@ -29,17 +28,10 @@ pub fn note_limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a 
 }
 
 fn note_limits_of(inventory: &Inventory, links: &[&Link]) {
-    let is_sealed = |link: &&Link| match inventory.snapshot.record_of(&link.object.address()) {
-        Opened::MissingKey(_) | Opened::NewerFormat => true,
-        Opened::UnknownKey => inventory.keyless.is_some(),
-        Opened::Entries(_) | Opened::Absent => false,
-    };
-    if links.iter().any(is_sealed) {
-        let why =
-            inventory.keyless.as_deref().unwrap_or("they were sealed with a key or a format that is not known here");
+    if links.iter().any(|link| inventory.snapshot.is_sealed(&link.object.address())) {
         terminal::note(
             "note",
-            &format!("sealed records cannot be opened: {why}. Shown is what the objects say openly, unverified"),
+            &format!("{}. Shown is what the objects say openly, unverified", inventory.unseen_key()),
         );
     }
     let unread = links.iter().flat_map(|link| link.causes()).filter_map(|cause| match cause {

@@ -5,6 +5,7 @@ use super::{
     stage::{Server, Withheld},
     stages,
 };
+use crate::judge::State;
 
 #[test]
 fn when_a_request_fails_the_answer_is_the_same_or_says_that_it_is_incomplete() {
@@ -21,7 +22,10 @@ fn when_a_request_fails_the_answer_is_the_same_or_says_that_it_is_incomplete() {
             let context =
                 || format!("{command:?} of {}, {code} to request {request}\n{whole:#?}\n{answer:#?}", stage.name);
             assert!(is_same || answer.says_it_is_incomplete, "{}", context());
-            assert!(whole.is_success || !answer.is_success, "{}", context());
+            // Without the key, a record that came along with a saved copy looks like its own. A note says so.
+            let lacked_only_marks = command == Command::Audit
+                && whole.links.iter().all(|link| !link.needs_attention() || link.states()[..] == [State::Unmarked]);
+            assert!(whole.is_success || !answer.is_success || lacked_only_marks, "{}", context());
             changed += usize::from(!is_same);
         }
     }

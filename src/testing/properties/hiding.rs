@@ -149,11 +149,13 @@ fn check(stage: &Stage, part: &Part, command: Command, whole: &Answer) {
         partial.links.iter().filter(|link| (&partial.approved - &whole.approved).contains(&link.object.address()));
     assert!(newly_approved.all(is_excused), "{}", context());
 
-    // Without a record, a copy whose markers are taken off is an object like any other.
+    // Unless a record names its source, nothing ties a copy to that once its markers are taken off.
     let copy = address_of(&stage.copy);
     let own = partial.links.iter().find(|link| link.object.address() == copy);
+    let had_no_source = whole.links.iter().any(|link| link.object.address() == copy && link.source().is_none());
     let is_unrecorded = ours(&stage.copy, names::RECORD).is_none();
-    let is_disowned = matches!(part, Part::Removed(..)) && is_unrecorded && own.is_none();
+    let is_untied = is_unrecorded || (had_no_source && partial.says_it_is_incomplete);
+    let is_disowned = matches!(part, Part::Removed(..)) && is_untied && own.is_none();
     assert!(whole.is_success || !partial.is_success || is_disowned || own.is_some_and(is_excused), "{}", context());
 }
 

@@ -41,6 +41,11 @@ impl Stage {
         model.copy["metadata"]["managedFields"] =
             json!([{"manager": manager, "fieldsV1": {"f:data": {"f:password": {}}}}]);
 
+        if profile.is_some_and(|it| it.profile.is_stub(&"secrets".into(), &metadata_of(&model.copy))) {
+            let creation = json!({"manager": "tenant", "fieldsV1": {"f:type": {}}});
+            model.copy["metadata"]["managedFields"].as_array_mut().unwrap().push(creation);
+        }
+
         let namespace = |name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
         let mut others = [model.existing(), ["platform", "other", "home"].map(namespace).into()].concat();
         others.extend([key_secret(), policy(model.name, &model.spec)]);

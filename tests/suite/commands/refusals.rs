@@ -81,3 +81,14 @@ fn a_source_without_copies_is_done_only_if_it_should_have_none() {
     let ran = cluster.cli(&wait_for("database/db"));
     assert!(ran.code == 1 && ran.err.contains("has no copy"), "{ran:#?}");
 }
+
+#[test]
+fn prune_spares_a_copy_whose_record_it_cannot_open() {
+    let cluster = cluster_with_policies();
+    let source = cluster.admin.create(&pushing_to("platform/old", "team-debug"));
+    cluster.push(&source, "team-debug");
+    cluster.admin.delete(&source);
+    let args = ["prune", "-A", "--dry-run", "--include-unmarked", "-o", "json"];
+    let ran = cluster.cli_with_faults(&args, &|path| path.contains(KEY).then_some(403));
+    assert_eq!((ran.code, prune_actions(&ran.json())["team-debug/old"].as_str()), (1, "RecordSealed"), "{ran:#?}");
+}
