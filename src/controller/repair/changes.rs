@@ -22,8 +22,8 @@ pub struct ChangeLog {
     unwritten: Vec<Line>,
 }
 
-/// What was last said of each agent's copy in one object, as hashes.
-pub type Said = SmallVec<[Summary; 1]>;
+/// What was last logged of each agent's copy in one object, as hashes.
+pub type LoggedSummaries = SmallVec<[Summary; 1]>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Summary {
@@ -43,7 +43,7 @@ struct Line {
 }
 
 impl ChangeLog {
-    pub fn summarize(&self, visit: &Visit) -> Said {
+    pub fn summarize(&self, visit: &Visit) -> LoggedSummaries {
         let summary = |judge::Summary { agent, source, states }: &judge::Summary| {
             let source = source.as_ref().map(|source| (source.address(), &source.uid, &source.cluster));
             Some(Summary {

@@ -18,7 +18,7 @@ use super::{
     census::{Census, Column, Count},
     job::Job,
     queue::{BackOff, Queue},
-    tracker::{Check, News, Tracker},
+    tracker::{Check, IndexEvents, Tracker},
 };
 use crate::{
     controller::{changed, publish},
@@ -54,8 +54,8 @@ impl Repair<'_> {
         loop {
             changes.mark_unchanged();
             let began = Instant::now();
-            let news = News::take(&self.cx.shared.world().index);
-            self.tracker.lock().note(news, began);
+            let events = IndexEvents::take(&self.cx.shared.world().index);
+            self.tracker.lock().note(events, began);
             if !self.tracker.lock().is_behind() {
                 changed(&mut changes).await;
                 continue;

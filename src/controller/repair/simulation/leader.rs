@@ -17,7 +17,7 @@ use crate::{
         precondition::{Precondition, confirmed, preconditions},
         queue::{Outcome, Queue},
         step::Step,
-        tracker::{News, Tracker},
+        tracker::{IndexEvents, Tracker},
     },
     object::{Address, Kind},
 };
@@ -50,7 +50,7 @@ impl Leader {
     /// At most one write a tick. If there is one, `finish` must follow.
     pub fn next_write(&mut self, replica: &Replica, store: &Store, now: Instant) -> Option<(Address, Step)> {
         let world = &replica.world;
-        self.tracker.note(News::take(&world.index), now);
+        self.tracker.note(IndexEvents::take(&world.index), now);
         while self.tracker.is_behind() {
             self.tracker.step(world, now);
         }

@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::{
     backlog::Backlog,
     census::{Breakdown, Census, Count, Tally},
-    changes::{ChangeLog, Said},
+    changes::{ChangeLog, LoggedSummaries},
     job::Key,
     visit::Visit,
 };
@@ -41,7 +41,7 @@ pub struct Tracker {
 
 #[derive(Default)]
 struct Visited {
-    /// Whether the index had the table at the last news.
+    /// Whether the index had the table when events were last taken.
     is_open: bool,
     /// Whether its watch was up then.
     is_watched: bool,
@@ -52,21 +52,21 @@ struct Visited {
 struct Conclusion {
     dependencies: SmallVec<[Dependency; 4]>,
     tally: Tally,
-    said: Said,
+    logged: LoggedSummaries,
     progress: Progress,
 }
 
-/// What each table has to tell. Taking it is quick, and noting it needs no lock on the world.
-pub struct News(BTreeMap<Resource, TableNews>);
+/// What has happened in each table. Taking it is quick, and noting it needs no lock on the world.
+pub struct IndexEvents(BTreeMap<Resource, TableEvents>);
 
-struct TableNews {
+struct TableEvents {
     /// `None` if anything may have changed.
     changes: Option<Changes>,
     dying: Vec<Id>,
     is_watched: bool,
 }
 
-impl News {
+impl IndexEvents {
     pub fn take(index: &Index) -> Self {
         let of = |table: &Table| {
             let changes = table.journal.take();
@@ -75,7 +75,7 @@ impl News {
                 Some(changes) => changes.objects.iter().filter(is_dying).copied().collect(),
                 None => table.dying().iter().copied().collect(),
             };
-            (table.kind.resource.clone(), TableNews { changes, dying, is_watched: table.is_watched() })
+            (table.kind.resource.clone(), TableEvents { changes, dying, is_watched: table.is_watched() })
         };
         Self(index.tables().map(of).collect())
     }
@@ -125,14 +125,14 @@ impl Tracker {
         self.tables.get(resource)?.by_id.get(*id as usize)?.as_deref()
     }
 
-    pub fn note(&mut self, News(news): News, now: Instant) {
+    pub fn note(&mut self, IndexEvents(events): IndexEvents, now: Instant) {
         let mut changed = BTreeSet::new();
         for (resource, visited) in &mut self.tables {
-            if std::mem::take(&mut visited.is_open) && !news.contains_key(resource) {
+            if std::mem::take(&mut visited.is_open) && !events.contains_key(resource) {
                 self.agenda.add_everything();
             }
         }
-        for (resource, TableNews { changes, dying, is_watched }) in news {
+        for (resource, TableEvents { changes, dying, is_watched }) in events {
             let visited = self.tables.entry(resource.clone()).or_default();
             visited.is_open = true;
             if std::mem::replace(&mut visited.is_watched, is_watched) != is_watched {
@@ -180,7 +180,7 @@ impl Tracker {
             (None, None) => return Check::Skipped,
             (Some(known), Some(visit)) => {
                 *known.tally == visit.counts
-                    && known.said == self.log.summarize(visit)
+                    && known.logged == self.log.summarize(visit)
                     && self.backlog.wanted(&key) == visit.repair
             }
             _ => false,
@@ -201,11 +201,11 @@ impl Tracker {
     fn conclude(&mut self, key @ (resource, id): &Key, visit: Option<Visit>, now: Instant) {
         let Some(Visited { by_id, by_dependency, .. }) = self.tables.get_mut(resource) else { return };
         let mut earlier_dependencies = SmallVec::new();
-        let mut earlier_said = Said::new();
+        let mut logged_earlier = LoggedSummaries::new();
         let mut earlier_progress = Progress::default();
         if let Some(earlier) = by_id.get_mut(*id as usize).and_then(Option::take) {
             self.census.take_back(earlier.tally);
-            (earlier_dependencies, earlier_said) = (earlier.dependencies, earlier.said);
+            (earlier_dependencies, logged_earlier) = (earlier.dependencies, earlier.logged);
             earlier_progress = earlier.progress;
         }
         let dependencies = visit.as_ref().map_or(&[][..], |visit| &visit.dependencies);
@@ -215,9 +215,9 @@ impl Tracker {
         }
         let Some(visit) = visit else { return self.backlog.remove(key) };
 
-        let said = self.log.summarize(&visit);
+        let logged = self.log.summarize(&visit);
         if self.has_seen_all {
-            self.log.note(&visit, &earlier_said, &said);
+            self.log.note(&visit, &logged_earlier, &logged);
         }
         let progress = visit.standing.as_ref().map(Standing::progress).unwrap_or_default();
         let is_news = self.has_seen_all && progress.is_step_from(earlier_progress);
@@ -232,7 +232,7 @@ impl Tracker {
         let dependencies = SmallVec::from_slice(&visit.dependencies);
         let tally = self.census.add(visit.counts);
         by_id.resize_with(by_id.len().max(*id as usize + 1), || None);
-        by_id[*id as usize] = Some(Conclusion { dependencies, tally, said, progress }.into());
+        by_id[*id as usize] = Some(Conclusion { dependencies, tally, logged, progress }.into());
     }
 }
 

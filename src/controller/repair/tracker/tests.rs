@@ -16,7 +16,7 @@ const EVENTS: usize = 60;
 
 /// Returns how many steps it took.
 fn catch_up(tracker: &mut Tracker, world: &World) -> usize {
-    tracker.note(News::take(&world.index), Instant::now());
+    tracker.note(IndexEvents::take(&world.index), Instant::now());
     let mut steps = 0;
     while tracker.is_behind() {
         tracker.step(world, Instant::now());
@@ -126,7 +126,7 @@ fn the_safety_net_mends_what_was_missed() {
     let mut world = pushed();
     let mut tracker = tracking(&world);
     world.index.table_mut("secrets").unwrap().remove("source-space", "x");
-    drop(News::take(&world.index));
+    drop(IndexEvents::take(&world.index));
     assert!(checks(&mut tracker, &world).iter().all(|check| matches!(check, Check::Missed(_))));
     assert_eq!(states(&tracker), [Count::Copy(State::Orphaned)]);
 }
