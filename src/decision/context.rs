@@ -164,11 +164,7 @@ impl<'a> Context<'a> {
 
     /// A record that may be good although we cannot open it.
     pub fn has_unreadable_record(&self) -> bool {
-        match self.stored {
-            Opened::NewerFormat | Opened::MissingKey(_) => true,
-            Opened::UnknownKey => !self.keys.is_current,
-            Opened::Entries(_) | Opened::Absent => false,
-        }
+        self.stored.is_unreadable_with(self.keys)
     }
 
     pub fn namespace_obstacle(&self, policy: &Policy) -> Option<Obstacle> {

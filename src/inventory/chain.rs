@@ -63,8 +63,10 @@ async fn links_of(
     inventory
         .ask(|snapshot, needs| addresses.iter().for_each(|address| drop(snapshot.controllers_of(address, needs))))
         .await?;
-    for address in addresses.iter().take(if inventory.snapshot.has_observers() { usize::MAX } else { 0 }) {
-        inventory.decision(address).await?;
+    if inventory.snapshot.has_observers() {
+        for address in addresses {
+            inventory.decision(address).await?;
+        }
     }
     let mut links = inventory.links(addresses, Depth::Copy).await?;
     let requests: BTreeSet<_> = addresses.iter().filter(|address| address.resource == EXTERNAL_SECRETS).collect();

@@ -59,11 +59,7 @@ impl Snapshot {
 
     /// Whether it has a record that may be good, although it does not open here.
     pub fn is_sealed(&self, address: &Address) -> bool {
-        match self.record_of(address) {
-            Opened::MissingKey(_) | Opened::NewerFormat => true,
-            Opened::UnknownKey => !self.world.keys.is_current,
-            Opened::Entries(_) | Opened::Absent => false,
-        }
+        self.record_of(address).is_unreadable_with(&self.world.keys)
     }
 
     pub fn record_of(&self, address: &Address) -> Opened {

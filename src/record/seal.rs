@@ -40,6 +40,15 @@ pub enum Opened {
 }
 
 impl Opened {
+    /// Whether the record may be good, although this ring does not open it.
+    pub fn is_unreadable_with(&self, keys: &KeyRing) -> bool {
+        match self {
+            Self::NewerFormat | Self::MissingKey(_) => true,
+            Self::UnknownKey => !keys.is_current,
+            Self::Entries(_) | Self::Absent => false,
+        }
+    }
+
     pub fn entries(&self) -> &[Entry] {
         match self {
             Self::Entries(entries) => entries,

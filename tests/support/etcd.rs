@@ -37,15 +37,13 @@ impl Etcd {
 
     /// Each key of Kubernetes', with the revision of its last change.
     pub fn keys(&self) -> BTreeMap<String, u64> {
-        let revision = |entry: &Value| entry["mod_revision"].as_str().unwrap().parse().unwrap();
-        self.range(json!({"keys_only": true})).iter().map(|entry| (key_of(entry), revision(entry))).collect()
+        self.range(json!({"keys_only": true})).iter().map(|entry| (key_of(entry), revision_of(entry))).collect()
     }
 
     /// Each key of Kubernetes', with its value and the revision of its last change.
     pub fn contents(&self) -> BTreeMap<String, (Vec<u8>, u64)> {
-        let revision = |entry: &Value| entry["mod_revision"].as_str().unwrap().parse().unwrap();
         let entries = self.range(json!({}));
-        entries.iter().map(|entry| (key_of(entry), (decoded(&entry["value"]), revision(entry)))).collect()
+        entries.iter().map(|entry| (key_of(entry), (decoded(&entry["value"]), revision_of(entry)))).collect()
     }
 
     /// Returns the key's new revision.
@@ -81,4 +79,8 @@ fn decoded(field: &Value) -> Vec<u8> {
 
 fn key_of(entry: &Value) -> String {
     String::from_utf8(decoded(&entry["key"])).unwrap()
+}
+
+fn revision_of(entry: &Value) -> u64 {
+    entry["mod_revision"].as_str().unwrap().parse().unwrap()
 }
