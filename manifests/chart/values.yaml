@@ -61,7 +61,8 @@ rbac:
 # can read every Secret.
 auditor:
   enabled: false
-  # For prune --dry-run, which spares a copy unless it has seen that no object of any kind depends on it.
+  # Adds `list` on every kind, since any may refer to a copy. Without it, `copies --consumers` names the
+  # kinds that it could not search, and `prune --dry-run` spares every copy.
   listEveryKind: false
   # Whom to bind it to, as in a ClusterRoleBinding.
   subjects: []

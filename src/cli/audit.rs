@@ -53,7 +53,7 @@ pub struct Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let exceptions = files::read_exceptions(&args.except, Timestamp::now())?;
-    let mut criteria = Criteria { shown: args.states.clone(), fail_on: args.fail_on.clone(), exceptions };
+    let criteria = Criteria { shown: args.states.clone(), fail_on: args.fail_on.clone(), exceptions };
     let mut clusters = args.input.open(globals).await?;
     let is_everywhere = args.all_namespaces || (args.input.source.is_dump() && globals.namespace.is_none());
     let namespace = if is_everywhere { String::new() } else { args.input.source.namespace(globals)? };
@@ -81,11 +81,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
 }
 
 fn note_criteria(Criteria { fail_on, exceptions, .. }: &Criteria, audit: &Audit) {
-    for exception in exceptions.expired() {
-        let date = exception.expires.as_deref().unwrap_or_default();
-        terminal::note("error", &format!("{}: expired on {date}: {}", exception.place, exception.reason));
-    }
-    exceptions.unused().for_each(|it| terminal::note("note", &format!("{}: this exception was not needed", it.place)));
+    output::note_exceptions(exceptions);
     if let hidden @ 1.. =
         audit.hidden().iter().filter(|link| link.exception.is_none() && link.is_in_any(fail_on)).count()
     {

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::connect::{Destination, Globals};
 use crate::{
-    files::{self, Folders},
+    files::{self, ConfigText, Folders},
     inventory::{Clusters, Dump, Inventory, Live, Remote},
     judge::HOME,
 };
@@ -40,7 +40,7 @@ impl Source {
     }
 
     /// `policies` take the place of the installed ones.
-    pub async fn open(&self, globals: &Globals, policies: &[PathBuf]) -> anyhow::Result<Inventory> {
+    pub async fn open(&self, globals: &Globals, policies: &[PathBuf], text: ConfigText) -> anyhow::Result<Inventory> {
         let policies = self.recursion.expand(policies)?;
         let policies = (!policies.is_empty()).then(|| files::read_policies(&policies)).transpose()?;
         if !self.is_dump() {
@@ -48,7 +48,8 @@ impl Source {
             let home = globals.home(&api).await?;
             return Inventory::open(Box::new(Live::new(api)), &home, policies.as_deref()).await;
         }
-        let documents = files::read_dump(&self.recursion.expand(&self.files)?)?.context("the dump holds no object")?;
+        let documents =
+            files::read_dump(&self.recursion.expand(&self.files)?, text)?.context("the dump holds no object")?;
         let dump = Dump::new(documents, &self.namespace(globals)?)?;
         Inventory::open(Box::new(dump), globals.stated_home(), policies.as_deref()).await
     }
@@ -86,7 +87,11 @@ fn id_and_context(text: &str) -> anyhow::Result<(String, String)> {
 
 impl Input {
     pub async fn open(&self, globals: &Globals) -> anyhow::Result<Clusters> {
-        let home = self.source.open(globals, &self.policy).await?;
+        self.open_with(globals, ConfigText::Names).await
+    }
+
+    pub async fn open_with(&self, globals: &Globals, text: ConfigText) -> anyhow::Result<Clusters> {
+        let home = self.source.open(globals, &self.policy, text).await?;
         let kcp = self.kcp_context.as_ref().map(|context| {
             globals
                 .connect_to(Destination::KcpRoot(context.clone()))

@@ -6,6 +6,7 @@ use anyhow::Context;
 use super::{connect::Globals, input::Source, output::ReferenceJson, target::Target, terminal};
 use crate::{
     decision::newest_version,
+    files::ConfigText,
     index::Scope,
     judge::Reference,
     object::Address,
@@ -38,7 +39,7 @@ enum Output {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let mut inventory = args.source.open(globals, &[]).await?;
+    let mut inventory = args.source.open(globals, &[], ConfigText::Names).await?;
     let (kind, address) = args.target.resolve(&inventory, &args.source.namespace(globals)?)?;
     let Address { namespace, name, .. } = &address;
     let objects = inventory.read_named(&kind, Scope::within(namespace), args.selector.as_ref()).await?;

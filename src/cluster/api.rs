@@ -177,15 +177,20 @@ impl Api {
         found(self.open(Method::DELETE, url, JSON, None).await).map(drop)
     }
 
-    /// Deletes this very version of the object, and answers 409 if it has changed. A retry would act on old checks.
-    pub async fn delete_exactly(&self, url: &str, uid: &str, resource_version: &str) -> Result<(), Error> {
+    /// Deletes this very version of the object, and answers 409 if it has changed. Returns it if finalizers hold it.
+    /// A retry would act on old checks, and so would a call that had been queued for long.
+    pub async fn delete_exactly(&self, url: &str, uid: &str, resource_version: &str) -> Result<Option<Object>, Error> {
         let options = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
             "preconditions": {"uid": uid, "resourceVersion": resource_version},
             "propagationPolicy": "Background",
         });
-        found(self.without_retries().open(Method::DELETE, url, METADATA, Some((JSON, &options))).await).map(drop)
+        let url = format!("{url}?timeout={}s", CALL_TIMEOUT.as_secs());
+        // A little later than the API server, whose answer says that it has given up too.
+        let once = Self { request_timeout: Some(CALL_TIMEOUT + Duration::from_secs(2)), ..self.without_retries() };
+        let answer: Envelope = once.call(Method::DELETE, &url, METADATA, Some((JSON, &options))).await?;
+        Ok(Some(answer.metadata).filter(|object| !object.finalizers.is_empty()))
     }
 
     /// A starting API server answers before it has loaded RBAC and custom resources.

@@ -150,6 +150,7 @@ fn add_resources(APIResourceList { resources, .. }: &APIResourceList, version: &
         let kind = Kind {
             has_status: resources.iter().any(|other| other.name == format!("{}/status", resource.name)),
             is_stored: can_be_stored(&resource.verbs),
+            is_searchable: can_be_searched(&resource.verbs),
             short_names: resource.short_names.iter().flatten().map(Into::into).collect(),
             ..Kind::new(version, &resource.kind, &resource.name, resource.namespaced)
         };
@@ -161,6 +162,10 @@ fn add_resources(APIResourceList { resources, .. }: &APIResourceList, version: &
 
 fn can_be_stored(verbs: &[String]) -> bool {
     ["list", "watch", "patch"].iter().all(|needed| verbs.iter().any(|verb| verb == needed))
+}
+
+fn can_be_searched(verbs: &[String]) -> bool {
+    verbs.iter().any(|verb| verb == "list") && verbs.iter().any(|verb| ["create", "update", "patch"].contains(&&**verb))
 }
 
 impl Groups {
@@ -187,6 +192,7 @@ impl Resource {
         Some(Kind {
             has_status: self.subresources.iter().any(|sub| sub.subresource == "status"),
             is_stored: can_be_stored(&self.verbs),
+            is_searchable: can_be_searched(&self.verbs),
             short_names: self.short_names,
             ..Kind::new(api_version, &self.response_kind?.kind, &self.resource, self.scope == "Namespaced")
         })
@@ -220,6 +226,13 @@ mod tests {
     #[test]
     fn a_resource_with_null_verbs_is_known_but_not_stored() {
         assert!(!discover(json!([widgets("v1", Value::Null)])).get("widgets.example.org").unwrap().is_stored);
+    }
+
+    #[test]
+    fn a_kind_is_searched_if_it_can_be_listed_and_written() {
+        let is_searchable = |verbs| discover(json!([widgets("v1", verbs)])).kinds[0].is_searchable;
+        let verbs = [json!(["get", "list"]), json!(["create"]), json!(["create", "list"])];
+        assert_eq!(verbs.map(is_searchable), [false, false, true]);
     }
 
     #[test]

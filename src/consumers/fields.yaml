@@ -1,4 +1,5 @@
-# Every field that is known to refer to a Secret or a ConfigMap. `Field` in fields.rs says how to read an entry.
+# The known ways to refer to a Secret or a ConfigMap. `Field` in fields.rs says how to read an entry.
+# The search by name finds any other field that holds the whole name, so such a field needs no entry.
 
 # Where each kind keeps a Pod's spec.
 podSpecs:
@@ -20,6 +21,10 @@ inContainer:
   - {to: configmaps, at: "env[*].valueFrom.configMapKeyRef"}
   - {to: configmaps, at: "envFrom[*].configMapRef"}
 
+# A container's program reads these itself, as kiwigrid's k8s-sidecar does for Grafana.
+forProgram:
+  - {at: "env[*]", when: {name: LABEL}, name: value, as: selector, anyNamespace: true}
+
 # Volumes whose files are the object's content.
 inVolume:
   - {to: secrets, at: secret, name: secretName}
@@ -40,16 +45,44 @@ inPodSpec:
   - {to: secrets, at: "volumes[*].scaleIO.secretRef"}
   - {to: secrets, at: "volumes[*].storageos.secretRef"}
 
-onWorkload:
-  - {to: secrets, at: metadata.annotations, name: secret.reloader.stakater.com/reload}
-  - {to: configmaps, at: metadata.annotations, name: configmap.reloader.stakater.com/reload}
+# On a workload, and on the template of its Pods.
+inMetadata:
+  - {to: secrets, at: annotations, name: secret.reloader.stakater.com/reload, as: patterns}
+  - {to: configmaps, at: annotations, name: configmap.reloader.stakater.com/reload, as: patterns}
+  - {to: secrets, at: annotations, name: wave.pusher.com/extra-secrets}
+  - {to: configmaps, at: annotations, name: wave.pusher.com/extra-configmaps}
+
+# In any kind, a label selector whose path ends so.
+selectors:
+  secrets: [secretSelector, secretsSelector, secretLabelSelector, secret.selector]
+  configmaps: [configMapSelector, configMapsSelector, configMapLabelSelector, configMap.selector]
+
+# These tools read whatever has one of their labels.
+labels:
+  Argo CD: [argocd.argoproj.io/secret-type, app.kubernetes.io/part-of=argocd]
+  Grafana: [grafana_dashboard, grafana_datasource, grafana_alert]
+  Istio: [istio/multiCluster]
+  Jenkins: [jenkins.io/credentials-type]
+  Kong: [konghq.com/credential]
 
 otherKinds:
   - from: [serviceaccounts]
-    sameNamespace: true
     fields:
       - {to: secrets, at: "secrets[*]"}
       - {to: secrets, at: "imagePullSecrets[*]"}
+
+  - from: [roles.rbac.authorization.k8s.io, clusterroles.rbac.authorization.k8s.io]
+    fields:
+      - {to: secrets, at: "rules[*]", when: {resources: secrets}, name: resourceNames}
+      - {to: configmaps, at: "rules[*]", when: {resources: configmaps}, name: resourceNames}
+
+  # The kind of the parameters is stated in the policy, so these may mean either.
+  - from:
+      - validatingadmissionpolicybindings.admissionregistration.k8s.io
+      - mutatingadmissionpolicybindings.admissionregistration.k8s.io
+    fields:
+      - {at: spec.paramRef, name: name, namespace: namespace}
+      - {at: spec.paramRef, name: selector, namespace: namespace, as: selector}
 
   - from: [ingresses.networking.k8s.io]
     fields:
@@ -73,45 +106,27 @@ otherKinds:
       - {to: secrets, at: spec.rbd.secretRef}
       - {to: secrets, at: spec.scaleIO.secretRef}
       - {to: secrets, at: spec.storageos.secretRef}
+      - {to: secrets, at: spec.csi.volumeAttributes, name: secretName, namespace: secretNamespace}
+      - {to: secrets, at: metadata.annotations, name: "*-secret-name", namespace: "*-secret-namespace"}
 
-  - from: [storageclasses.storage.k8s.io]
+  - from:
+      - storageclasses.storage.k8s.io
+      - volumesnapshotclasses.snapshot.storage.k8s.io
+      - volumegroupsnapshotclasses.groupsnapshot.storage.k8s.io
     fields:
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/provisioner-secret-name
-        namespace: csi.storage.k8s.io/provisioner-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/controller-publish-secret-name
-        namespace: csi.storage.k8s.io/controller-publish-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/controller-expand-secret-name
-        namespace: csi.storage.k8s.io/controller-expand-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/controller-modify-secret-name
-        namespace: csi.storage.k8s.io/controller-modify-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/node-stage-secret-name
-        namespace: csi.storage.k8s.io/node-stage-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/node-publish-secret-name
-        namespace: csi.storage.k8s.io/node-publish-secret-namespace
-      - to: secrets
-        at: parameters
-        name: csi.storage.k8s.io/node-expand-secret-name
-        namespace: csi.storage.k8s.io/node-expand-secret-namespace
+      - {to: secrets, at: parameters, name: "*-secret-name", namespace: "*-secret-namespace", as: template}
+      - {to: secrets, at: parameters, name: "*SecretName", namespace: "*SecretNamespace", as: template}
+      - {to: secrets, at: parameters, name: secretName, namespace: secretNamespace, as: template}
 
   - from:
       - gateways.gateway.networking.k8s.io
       - listenersets.gateway.networking.k8s.io
       - xlistenersets.gateway.networking.x-k8s.io
     fields:
-      - {to: secrets, at: "spec.listeners[*].tls.certificateRefs[*]"}
+      - {to: secrets, at: "spec.listeners[*].tls.certificateRefs[*]", suffix: -cacert}
       - {to: secrets, at: spec.tls.backend.clientCertificateRef}
+      - {to: secrets, at: spec.backendTLS.clientCertificateRef}
+      - {at: "spec.listeners[*].tls.frontendValidation.caCertificateRefs[*]"}
       - {at: "spec.tls.frontend.default.validation.caCertificateRefs[*]"}
       - {at: "spec.tls.frontend.perPort[*].tls.validation.caCertificateRefs[*]"}
       - {at: spec.infrastructure.parametersRef}
@@ -121,12 +136,58 @@ otherKinds:
       - {at: spec.parametersRef}
 
   - from: [backendtlspolicies.gateway.networking.k8s.io]
-    sameNamespace: true
     fields:
       - {at: "spec.validation.caCertificateRefs[*]"}
 
-  # Istio looks in the namespace of the gateway's Pods, which a Gateway does not name.
+  # Istio looks in the namespace of the proxy's Pods, which these do not name. It takes a CA from NAME-cacert.
   - from: [gateways.networking.istio.io]
     fields:
-      - {to: secrets, at: "spec.servers[*].tls", name: credentialName, anyNamespace: true}
-      - {to: secrets, at: "spec.servers[*].tls", name: credentialNames, anyNamespace: true}
+      - {to: secrets, at: "spec.servers[*].tls", name: credentialName, anyNamespace: true, suffix: -cacert}
+      - {to: secrets, at: "spec.servers[*].tls", name: caCertCredentialName, anyNamespace: true}
+      - {to: secrets, at: "spec.servers[*].tls", name: credentialNames, anyNamespace: true, suffix: -cacert}
+
+  - from: [destinationrules.networking.istio.io]
+    fields:
+      - {to: secrets, at: spec.trafficPolicy.tls, name: credentialName, anyNamespace: true, suffix: -cacert}
+      - to: secrets
+        at: spec.trafficPolicy.portLevelSettings[*].tls
+        name: credentialName
+        anyNamespace: true
+        suffix: -cacert
+      - to: secrets
+        at: spec.subsets[*].trafficPolicy.tls
+        name: credentialName
+        anyNamespace: true
+        suffix: -cacert
+      - to: secrets
+        at: spec.subsets[*].trafficPolicy.portLevelSettings[*].tls
+        name: credentialName
+        anyNamespace: true
+        suffix: -cacert
+
+  - from: [clustersecrets.clustersecret.io]
+    fields:
+      - {to: secrets, at: data.valueFrom.secretKeyRef}
+
+  - from: [clusterpolicies.kyverno.io, policies.kyverno.io]
+    fields:
+      - {at: "spec.rules[*].generate.cloneList", name: selector, namespace: namespace, as: selector}
+
+  - from:
+      - addonproviders.operator.cluster.x-k8s.io
+      - bootstrapproviders.operator.cluster.x-k8s.io
+      - controlplaneproviders.operator.cluster.x-k8s.io
+      - coreproviders.operator.cluster.x-k8s.io
+      - infrastructureproviders.operator.cluster.x-k8s.io
+      - ipamproviders.operator.cluster.x-k8s.io
+      - runtimeextensionproviders.operator.cluster.x-k8s.io
+    fields:
+      - {to: configmaps, at: spec.fetchConfig, name: selector, as: selector}
+
+  # Flux puts back what is in an inventory.
+  - from:
+      - kustomizations.kustomize.toolkit.fluxcd.io
+      - helmreleases.helm.toolkit.fluxcd.io
+      - resourcesets.fluxcd.controlplane.io
+    fields:
+      - {at: "status.inventory.entries[*]", name: id, as: inventoryId}

@@ -1,14 +1,25 @@
-//! A *consumer* is an object with a field that refers to a Secret or a ConfigMap. A program can also read
-//! one through the API, which no field shows. So finding none never means that an object is unused.
+//! A *consumer* is an object that refers to a Secret or a ConfigMap. Kinds are an open set, so besides the fields
+//! that we know, every value is searched for the name. A program can also read an object through the API with no
+//! reference at all. So finding none never means that an object is unused.
 
 mod fields;
+mod known;
+mod names;
+mod pointer;
+mod reach;
 mod referrers;
 mod restart;
+mod search;
 #[cfg(test)]
 mod tests;
-mod uses;
+mod values;
+mod wanted;
+mod words;
 
-pub use fields::Mention;
+pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields};
+pub use names::Vocabulary;
+pub use pointer::{CONSUMED, Match, Pick, Pointer};
+pub use reach::{Reach, is_built_in};
 pub use referrers::{Consumer, Referrer, Referrers};
 pub use restart::{Age, Restart, Uptake};
-pub use uses::{CONSUMED, Use, kinds_referring_to, uses};
+pub use search::Search;

@@ -59,9 +59,15 @@ impl Uptake {
 pub struct LivePod<'a>(&'a Value);
 
 impl<'a> LivePod<'a> {
-    pub fn of(pod: &'a Value) -> Option<Self> {
-        let has_ended = ["Succeeded", "Failed"].contains(&text(&pod["status"]["phase"]));
-        (!has_ended && pod["metadata"]["deletionTimestamp"].is_null()).then_some(Self(&pod["status"]))
+    pub fn of(resource: &str, body: &'a Value) -> Option<Self> {
+        let has_ended = ["Succeeded", "Failed"].contains(&text(&body["status"]["phase"]));
+        let is_live = resource == "pods" && !has_ended && body["metadata"]["deletionTimestamp"].is_null();
+        is_live.then_some(Self(&body["status"]))
+    }
+
+    /// A program that is told of an object reads it itself, and nothing shows when.
+    pub fn through_the_api(self) -> Uptake {
+        if self.0["phase"] == "Pending" { Uptake::Later } else { Uptake::Once(None) }
     }
 
     /// For a value that this container takes at its start.

@@ -44,6 +44,7 @@ pub async fn examine(api: Api, home: String, trial: Option<&str>) -> Result<Vec<
     if let Some(kind) = doctor.catalog.get(PUBLISHED_RESOURCES) {
         checks.push(("related resources", doctor.related_resources(kind).await));
     }
+    checks.push(("your view", advisory(doctor.sight().await)));
     let unchecked = |error| Finding::Fail(format!("cannot check: {error}"), AS_ADMINISTRATOR.into());
     Ok(checks.into_iter().map(|(name, check)| (name, check.unwrap_or_else(unchecked))).collect())
 }

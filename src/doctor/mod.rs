@@ -7,6 +7,7 @@ mod path;
 mod rbac;
 mod records;
 mod secrets;
+mod sight;
 mod stranger;
 
 pub use check::Finding;

@@ -1,4 +1,4 @@
-//! The file of `audit --except`.
+//! The file of `--except`.
 
 use std::path::PathBuf;
 

@@ -13,4 +13,5 @@ pub use document::Document;
 pub use exceptions::read_exceptions;
 pub use objects::{Files, with_fields};
 pub use place::Error;
-pub use read::{Folders, expand, parse, read, read_dump, read_policies};
+pub use read::{Folders, expand, parse, read, read_dump, read_policies, read_settings};
+pub use reduce::ConfigText;

@@ -76,11 +76,13 @@ impl<'a> Files<'a> {
             .for_each(|(i, kind)| _ = positions.insert((kind.group().into(), kind.kind.clone()), i));
         for document in documents {
             let (api_version, name) = document.type_meta()?;
+            let object = document.decode::<Envelope>()?.metadata;
             let position = positions.entry((SmolStr::from(group_of(api_version)), name.into())).or_insert_with(|| {
-                catalog.kinds.push(Kind::guessed(api_version, name, true));
+                // A manifest may leave its namespace out. What a server has given a uid does not.
+                let is_namespaced = !object.namespace.is_empty() || object.uid.is_empty();
+                catalog.kinds.push(Kind::guessed(api_version, name, is_namespaced));
                 catalog.kinds.len() - 1
             });
-            let object = document.decode::<Envelope>()?.metadata;
             if object.name.is_empty() && object.generate_name.is_empty() {
                 return Err(document.error("metadata.name", "missing"));
             }

@@ -14,7 +14,7 @@ use super::{
     Document, Error,
     parse::{self, Fault, MAX_FILE_BYTES, Purpose},
     place::Text,
-    reduce::without_data,
+    reduce::{ConfigText, without_data},
 };
 use crate::policy::crd;
 
@@ -28,6 +28,8 @@ const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 struct Objects;
 /// The same, with digests in place of data, and lengths in place of the annotations that embed it.
 struct Dump;
+/// The same, but for the values of ConfigMaps.
+struct SearchedDump;
 /// Our own kinds of file, in which a key that is given twice is a mistake.
 struct Settings;
 
@@ -40,7 +42,15 @@ impl Purpose for Dump {
 
     fn reduce(json: String) -> Box<str> {
         // A copy leaves no hole in the heap, as shrinking would.
-        without_data(&json).unwrap_or(json).as_str().into()
+        without_data(&json, ConfigText::Names).unwrap_or(json).as_str().into()
+    }
+}
+
+impl Purpose for SearchedDump {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::PassThrough;
+
+    fn reduce(json: String) -> Box<str> {
+        without_data(&json, ConfigText::Whole).unwrap_or(json).as_str().into()
     }
 }
 
@@ -83,11 +93,14 @@ pub fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
 }
 
 /// `None` if the files hold no document at all, not even an empty List.
-pub fn read_dump(paths: &[PathBuf]) -> Result<Option<Vec<Document>>, Error> {
-    read_for::<Dump>(paths)
+pub fn read_dump(paths: &[PathBuf], config_text: ConfigText) -> Result<Option<Vec<Document>>, Error> {
+    match config_text {
+        ConfigText::Names => read_for::<Dump>(paths),
+        ConfigText::Whole => read_for::<SearchedDump>(paths),
+    }
 }
 
-pub(super) fn read_settings(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+pub fn read_settings(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
     Ok(read_for::<Settings>(paths)?.unwrap_or_default())
 }
 

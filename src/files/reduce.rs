@@ -15,8 +15,16 @@ const DATA: [&str; 3] = ["data", "binaryData", "stringData"];
 /// A ConfigMap's value may be a name that a policy follows, if it is no longer than this, with its quotes.
 const LONGEST_NAME: usize = 255;
 
+/// How much of a ConfigMap's values a command needs.
+#[derive(Clone, Copy)]
+pub enum ConfigText {
+    Names,
+    /// It searches them for references.
+    Whole,
+}
+
 /// `None` for what is no object.
-pub fn without_data(json: &str) -> Option<String> {
+pub fn without_data(json: &str, config_text: ConfigText) -> Option<String> {
     let object: Fields<'_> = serde_json::from_str(json).ok()?;
     let metadata = fields(object.get("metadata")?)?;
     let is = |fields: &Fields<'_>, field: &str, text: &str| {
@@ -27,7 +35,10 @@ pub fn without_data(json: &str) -> Option<String> {
         true if is(&object, "kind", "Secret") => Some(0),
         true if !is(&object, "kind", "ConfigMap") => None,
         // An item of a typed list does not say what it is.
-        _ => Some(LONGEST_NAME),
+        _ => Some(match config_text {
+            ConfigText::Names => LONGEST_NAME,
+            ConfigText::Whole => usize::MAX,
+        }),
     };
     let digest = |field: &str, value: &RawValue| {
         let is_base64 = field == "binaryData" || (field == "data" && longest_kept == Some(0));
@@ -81,7 +92,7 @@ mod tests {
     use crate::testing::LAST_APPLIED;
 
     fn reduced(object: Value) -> Value {
-        serde_json::from_str(&without_data(&object.to_string()).unwrap()).unwrap()
+        serde_json::from_str(&without_data(&object.to_string(), ConfigText::Names).unwrap()).unwrap()
     }
 
     #[test]

@@ -1,64 +1,91 @@
-//! Finding what refers to some objects, with one list for each kind that could.
+//! Finding what refers to some objects, with one list for each kind.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use smol_str::SmolStr;
-
-use super::{Inventory, reader::Extent, scan::scan};
+use super::{
+    Inventory,
+    reader::{Extent, Reader},
+    scan::{Scan, scan_json},
+};
 use crate::{
     cluster::Error,
-    consumers::{self, CONSUMED, Consumer, Referrer, Referrers},
+    consumers::{self, CONSUMED, Consumer, Reach, Referrer, Referrers, Search, Vocabulary},
     decision::view::{Gap, Read},
-    index::Scope,
-    judge::{Needs, Snapshot, Unseen, Why},
-    object::{Address, Object},
+    index::{NAMESPACES, Scope},
+    judge::{Depth, Link, Needs, Snapshot, Unseen, Why, stores::EXTERNAL_SECRETS},
+    object::{Address, Kind},
     policy::{self, Policy},
-    progress,
 };
 
-#[derive(Default)]
-pub struct Consumers {
-    /// It has an entry for each object of a kind whose referrers are known.
-    pub of: BTreeMap<Address, Vec<Consumer>>,
+/// A kind that may not be listed in all namespaces is tried in each of those of the copies, if they are this few.
+const MOST_NAMESPACES_TRIED: usize = 16;
+
+/// What a search has found.
+pub struct Found {
+    pub referrers: Referrers,
     /// Why there may be more.
     pub unseen: Vec<Unseen>,
+    /// `None` if Pods were not read.
+    pub pods: Option<PodSearch>,
 }
 
-#[derive(Default)]
-struct Found {
-    referrers: Vec<Referrer>,
-    unseen: Vec<Unseen>,
+/// The part of a search that is cheap enough to repeat.
+pub struct PodSearch {
+    kind: Kind,
+    search: Arc<Search>,
+}
+
+impl PodSearch {
+    pub async fn run(&self, reader: &dyn Reader, namespace: &str) -> Result<Found, Error> {
+        let Scan { kept, unseen } =
+            examine(reader, &self.kind, [Scope::within(namespace)].into(), &self.search).await?;
+        Ok(Found { referrers: Referrers::new(kept, Vec::new()), unseen, pods: None })
+    }
 }
 
 impl Inventory {
-    pub async fn consumers_of(&mut self, wanted: &BTreeSet<Address>) -> Result<Consumers, Error> {
-        let references: Vec<_> = self.snapshot.world.policies.iter().flat_map(Policy::references).cloned().collect();
-        let is_known = |address: &&Address| {
-            CONSUMED.contains(&address.resource.as_str()) || references.iter().any(|it| it.to == address.resource)
-        };
-        let wanted: BTreeSet<_> = wanted.iter().filter(is_known).cloned().collect();
-        if wanted.is_empty() {
-            return Ok(Consumers::default());
-        }
-        let mut found = self.built_in_referrers(&wanted).await?;
-        for reference in references.iter().filter(|it| wanted.iter().any(|address| address.resource == it.to)) {
-            let declared = self.ask(|snapshot, needs| declared_referrers(snapshot, reference, &wanted, needs)).await?;
-            found.referrers.extend(declared.referrers);
-            found.unseen.extend(declared.unseen);
-        }
-        found.unseen.extend(self.unknown_declarations());
-
-        let referrers = Referrers::new(&found.referrers);
-        self.ask(|_, needs| needs.authorships.extend(wanted.iter().filter(|it| referrers.take_up(it)).cloned()))
-            .await?;
+    /// It has an entry for each object of a kind whose referrers are known, and says why there may be more.
+    pub async fn consumers_of(
+        &mut self,
+        addresses: &BTreeSet<Address>,
+    ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
+        let Found { referrers, unseen, .. } = self.search(addresses, &[]).await?;
+        let wanted = Vec::from_iter(addresses.iter().filter(|address| self.has_known_referrers(address)));
+        let taken_up = Vec::from_iter(wanted.iter().copied().filter(|address| referrers.take_up(address)));
+        self.ask(|_, needs| needs.authorships.extend(taken_up.iter().copied().cloned())).await?;
         let consumers_of = |address: &Address| {
             let age = self.snapshot.authorship(address).map(|authorship| authorship.age).unwrap_or_default();
             (address.clone(), referrers.consumers_of(address, age))
         };
-        Ok(Consumers { of: wanted.iter().map(consumers_of).collect(), unseen: found.unseen })
+        Ok((wanted.into_iter().map(consumers_of).collect(), unseen))
+    }
+
+    /// `ignored` are kinds and API groups that are not to be read.
+    pub async fn search(&mut self, addresses: &BTreeSet<Address>, ignored: &[String]) -> anyhow::Result<Found> {
+        let wanted = addresses.iter().filter(|address| CONSUMED.contains(&address.resource.as_str()));
+        let with_object = |it: &Address| (it.clone(), self.snapshot.world.index.peek(it).map(|(_, object)| object));
+        let search = Arc::new(Search::new(wanted.map(with_object).collect(), vocabulary(&self.snapshot))?);
+        let mut found = self.referrers_of_any_kind(&search, ignored).await?;
+        let references: Vec<_> = self.snapshot.world.policies.iter().flat_map(Policy::references).cloned().collect();
+        for reference in references.iter().filter(|it| addresses.iter().any(|address| address.resource == it.to)) {
+            found.add(self.ask(|snapshot, needs| declared_referrers(snapshot, reference, addresses, needs)).await?);
+        }
+        if addresses.iter().any(|address| self.has_known_referrers(address)) {
+            found.unseen.extend(self.unknown_declarations());
+        }
+        let links = self.links(&Vec::from_iter(addresses.iter().cloned()), Depth::Lineage).await?;
+        let copies = links.iter().filter_map(|link| with_its_source(&self.snapshot, link)).collect();
+        let pods = self.snapshot.catalog.get("pods").filter(|kind| self.reach_of(&kind.resource, ignored).is_some());
+        let pods = pods.map(|kind| PodSearch { kind: kind.clone(), search });
+        Ok(Found { referrers: Referrers::new(found.kept, copies), unseen: found.unseen, pods })
+    }
+
+    fn has_known_referrers(&self, Address { resource, .. }: &Address) -> bool {
+        CONSUMED.contains(&resource.as_str())
+            || self.snapshot.world.policies.iter().flat_map(Policy::references).any(|it| it.to == *resource)
     }
 
     /// The policies that may declare more kinds of referrer.
@@ -72,33 +99,85 @@ impl Inventory {
         unread.into_iter().chain(world.policies.iter().filter_map(invalid)).collect()
     }
 
-    async fn built_in_referrers(&self, wanted: &BTreeSet<Address>) -> Result<Found, Error> {
-        let mut found = Found::default();
-        let names: Arc<HashSet<SmolStr>> = Arc::new(wanted.iter().map(|address| address.name.clone()).collect());
-        let namespaces: BTreeSet<_> = wanted.iter().map(|address| Scope::within(&address.namespace)).collect();
-        let kinds = consumers::kinds_referring_to(|resource| wanted.iter().any(|address| address.resource == resource));
-        let bar = progress::bar("Looking for references", kinds.len());
-        for consumer in bar.wrap_iter(kinds.into_iter()) {
-            let Some(kind) = self.snapshot.catalog.get(consumer.resource) else {
-                found.unseen.extend(self.hidden_kind(consumer.resource));
-                continue;
-            };
-            bar.set_message(kind.resource.to_string());
-            let its_kind = kind.clone();
-            let names = names.clone();
-            let keep = move |object: Object, body| {
-                let mut uses = consumers::uses(&its_kind.resource, &object.namespace, &body);
-                uses.retain(|used| names.contains(&used.of.name));
-                let may_be_between = its_kind.resource != "pods" && object.controller().is_some();
-                (may_be_between || !uses.is_empty()).then(|| Referrer::new(&its_kind, &object, uses))
-            };
-            let scopes = if consumer.is_local && kind.namespaced { namespaces.clone() } else { [Scope::All].into() };
-            let scanned = scan(self.reader(), (kind, scopes, Extent::Whole), keep).await?;
-            found.referrers.extend(scanned.kept);
-            found.unseen.extend(scanned.unseen);
+    async fn referrers_of_any_kind(&self, search: &Arc<Search>, ignored: &[String]) -> Result<Scan<Referrer>, Error> {
+        let wanted = Vec::from_iter(search.wanted.addresses());
+        if wanted.is_empty() {
+            return Ok(Scan::default());
         }
+        let namespaces = BTreeSet::from_iter(wanted.iter().map(|address| Scope::within(&address.namespace)));
+        let read = async |kind: &Kind, reach: Reach| {
+            let mut found = examine(self.reader(), kind, self.scopes_of(kind, reach, &namespaces), search).await?;
+            Self::drop_needless_gaps(kind, &mut found.unseen);
+            if kind.resource == EXTERNAL_SECRETS && wanted.iter().any(|address| address.resource == "secrets") {
+                let Scan { kept, unseen } = self.store_reads(Scope::All).await?.referrers(search);
+                found.add(Scan { kept, unseen: if found.unseen.is_empty() { unseen } else { Vec::new() } });
+            }
+            Ok(found)
+        };
+        let mut found = self.sweep(ignored, read).await?;
+        let present = wanted.iter().filter_map(|address| self.snapshot.world.index.peek(address));
+        found.kept.extend(present.flat_map(|(kind, object)| Referrer::by_label(kind, &object)));
         Ok(found)
     }
+
+    /// A value anywhere may name an object with its namespace, so most kinds are read in all namespaces.
+    fn scopes_of(&self, kind: &Kind, reach: Reach, namespaces: &BTreeSet<Scope>) -> BTreeSet<Scope> {
+        let is_worth_trying = namespaces.len() <= MOST_NAMESPACES_TRIED || consumers::has_pod_spec(&kind.resource);
+        match kind.namespaced {
+            true if reach.is_local && (is_worth_trying || self.is_dump()) => namespaces.clone(),
+            true if is_worth_trying && !self.is_dump() => namespaces.iter().cloned().chain([Scope::All]).collect(),
+            _ => [Scope::All].into(),
+        }
+    }
+
+    /// A gap in all namespaces says it all. And a dump is asked only for Kubernetes' own kinds of consumer.
+    fn drop_needless_gaps(kind: &Kind, unseen: &mut Vec<Unseen>) {
+        let is_everywhere = |it: &Unseen| matches!(it, Unseen::Objects(Read { scope: Scope::All, .. }, _));
+        if unseen.iter().any(is_everywhere) {
+            unseen.retain(is_everywhere);
+        }
+        if !(consumers::is_built_in(&kind.resource) && consumers::has_known_fields(&kind.resource)) {
+            unseen.retain(|it| !matches!(it, Unseen::Objects(_, Why::NotInDump)));
+        }
+    }
+}
+
+async fn examine(
+    reader: &dyn Reader,
+    kind: &Kind,
+    scopes: BTreeSet<Scope>,
+    search: &Arc<Search>,
+) -> Result<Scan<Referrer>, Error> {
+    let is_metadata_only = Reach::of(&kind.resource).is_some_and(|reach| reach.is_metadata_only);
+    let extent = if is_metadata_only { Extent::Metadata } else { Extent::Whole };
+    let its_kind = kind.clone();
+    let search = search.clone();
+    scan_json(reader, (kind, scopes, extent), move |object, json| search.examine(&its_kind, &object, json)).await
+}
+
+fn vocabulary(snapshot: &Snapshot) -> Vocabulary {
+    let namespaces = snapshot.world.index.table(NAMESPACES).into_iter().flat_map(|table| table.places());
+    Vocabulary {
+        namespaces: namespaces.map(|(_, name)| name.into()).collect(),
+        kinds: snapshot.catalog.kinds.iter().map(|kind| kind.kind.clone()).collect(),
+    }
+}
+
+/// Whether something that was not seen may refer to this object.
+pub fn may_hide_a_consumer_of(unseen: &Unseen, address: &Address) -> bool {
+    match unseen {
+        Unseen::Objects(Read { resource, scope }, _) if Reach::of(resource).is_some_and(|reach| reach.is_local) => {
+            [Scope::All, Scope::within(&address.namespace)].contains(&scope.list())
+        }
+        _ => true,
+    }
+}
+
+/// An object that has taken the place of the source is not the source.
+fn with_its_source(snapshot: &Snapshot, link: &Link) -> Option<(Address, Address)> {
+    let source = link.source().filter(|source| source.cluster.is_empty())?;
+    let (_, present) = snapshot.world.index.peek(&source.address())?;
+    (present.uid == source.uid).then(|| (link.object.address(), source.address()))
 }
 
 /// A referrer that the policy's selector leaves out still refers.
@@ -107,8 +186,8 @@ fn declared_referrers(
     reference: &policy::Reference,
     wanted: &BTreeSet<Address>,
     needs: &mut Needs,
-) -> Found {
-    let mut found = Found::default();
+) -> Scan<Referrer> {
+    let mut found = Scan::default();
     let view = snapshot.view();
     let unseen = |read: Read| snapshot.unseen(&read).unwrap_or(Unseen::Objects(read, Why::Undecodable));
     for namespace in BTreeSet::from_iter(wanted.iter().map(|address| &address.namespace)) {
@@ -118,7 +197,7 @@ fn declared_referrers(
         }
         for (kind, object) in snapshot.catalog.get(&reference.from).into_iter().cycle().zip(listing.items) {
             match object.field(&reference.name_path) {
-                Some(names) => found.referrers.push(Referrer::declared(kind, object, reference, names)),
+                Some(names) => found.kept.push(Referrer::declared(kind, object, reference, names)),
                 None => found.unseen.push(unseen(Read {
                     resource: kind.resource.clone(),
                     scope: Scope::object(namespace, &object.name),

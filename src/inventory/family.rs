@@ -173,25 +173,23 @@ fn note_untraced(clusters: &Clusters, others: &[Link], family: &mut Family) {
     family.unseen_elsewhere.extend((unknown > 0).then_some(Unseen::Sources(unknown)));
 }
 
-/// Returns why there may be more.
-pub async fn add_consumers(clusters: &mut Clusters, family: &mut Family) -> anyhow::Result<Vec<Unseen>> {
+pub async fn add_consumers(clusters: &mut Clusters, family: &mut Family) -> anyhow::Result<()> {
     let mut by_cluster = BTreeMap::<SmolStr, BTreeSet<_>>::new();
     for (cluster, address) in family.links().map(|link| link.object.location()).chain([family.root.location()]) {
         by_cluster.entry(cluster).or_default().insert(address);
     }
-    let mut unseen = Vec::new();
     for (cluster, addresses) in by_cluster {
-        let mut found = clusters.reach(&cluster).await?.consumers_of(&addresses).await?;
-        for consumer in found.of.values_mut().flatten() {
+        let (mut found, gaps) = clusters.reach(&cluster).await?.consumers_of(&addresses).await?;
+        for consumer in found.values_mut().flatten() {
             [&mut consumer.object].into_iter().chain(&mut consumer.workload).for_each(|it| it.place_in(&cluster));
         }
         let slots = family.nodes.iter_mut().map(|node| (&node.link.object, &mut node.link.consumers));
         for (object, consumers) in slots.chain([(&family.root, &mut family.root_consumers)]) {
             if object.cluster == cluster {
-                *consumers = found.of.get(&object.address()).cloned();
+                *consumers = found.get(&object.address()).cloned();
             }
         }
-        unseen.extend(found.unseen.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
+        family.unseen_consumers.extend(gaps.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
     }
-    Ok(unseen)
+    Ok(())
 }

@@ -5,11 +5,12 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 
 use super::{
     Inventory,
     reader::Extent,
+    scan::{Scan, scan},
     walk::{Keep, Next, cover, walk},
 };
 use crate::{
@@ -73,6 +74,20 @@ impl Inventory {
             read.scope.contains(&it.namespace, &it.name) && selector.is_none_or(|s| s.matches(&it.labels))
         };
         Ok(objects.filter(is_named).cloned().collect())
+    }
+
+    /// These objects, whole.
+    pub async fn bodies_at(&self, addresses: &BTreeSet<Address>) -> Result<Scan<(Address, Value)>, Error> {
+        let mut all = Scan::default();
+        for kind in &self.snapshot.catalog.kinds {
+            let wanted: BTreeSet<_> =
+                addresses.iter().filter(|address| address.resource == kind.resource).cloned().collect();
+            let scopes = wanted.iter().map(|address| Scope::object(&address.namespace, &address.name)).collect();
+            let resource = kind.resource.clone();
+            let keep = move |object: Object, body| Some((wanted.get(&object.address(&resource))?.clone(), body));
+            all.add(scan(self.reader(), (kind, scopes, Extent::Whole), keep).await?);
+        }
+        Ok(all)
     }
 
     /// What a cluster has refused so far, or hides. A dump is not expected to hold all that a question consults.

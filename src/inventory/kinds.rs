@@ -1,7 +1,7 @@
 //! Whether a kind that discovery lacks has no objects. It may only be hidden: the server is starting, its API
 //! group is down, or its CRD serves no version.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     reader::{Discovery, Extent, Origin, Reader, Request},
@@ -22,8 +22,8 @@ const BUILT_IN_GROUPS: [&str; 6] =
 
 pub struct Hidden {
     is_ready: bool,
-    /// The kinds that exist and that discovery lacks, each with whether it is namespaced.
-    unserved: BTreeMap<Resource, bool>,
+    /// The kinds that exist and that discovery lacks.
+    unserved: BTreeSet<Resource>,
     /// Why the CRDs could not be listed.
     definitions_unread: Option<Why>,
 }
@@ -32,7 +32,7 @@ impl Hidden {
     /// Also notes in the catalog which groups have kinds that are not served.
     pub async fn find(reader: &dyn Reader) -> Result<(Catalog, Self), Error> {
         let Discovery { mut catalog, is_ready } = reader.discover().await?;
-        let mut hidden = Self { is_ready, unserved: BTreeMap::new(), definitions_unread: None };
+        let mut hidden = Self { is_ready, unserved: BTreeSet::new(), definitions_unread: None };
         if !matches!(reader.origin(), Origin::Cluster(_)) {
             return Ok((catalog, Self { definitions_unread: Some(Why::NotInDump), ..hidden }));
         }
@@ -40,7 +40,7 @@ impl Hidden {
         hidden.add_built_in_kinds(reader, &catalog).await?;
         catalog.unserved = match hidden.definitions_unread {
             None if is_ready => {
-                Unserved::InGroups(hidden.unserved.keys().map(|it| group_of_resource(it).into()).collect())
+                Unserved::InGroups(hidden.unserved.iter().map(|it| group_of_resource(it).into()).collect())
             }
             _ => Unserved::Unknown,
         };
@@ -51,15 +51,11 @@ impl Hidden {
         let kind = Kind::definition();
         let names = scan(reader, (&kind, [Scope::All].into(), Extent::Metadata), |it, _| Some(it.name)).await?;
         self.definitions_unread = names.unseen.into_iter().find_map(Unseen::into_why);
-        let lacking = names.kept.into_iter().filter(|name| catalog.get(name).is_none());
-        self.unserved.extend(lacking.map(|name| (name, true)));
-        let scopes = self.unserved.keys().map(|name| Scope::object("", name)).collect();
-        let traits = |it: Object, body| Some((it.name, is_established(&body), body["spec"]["scope"] == "Namespaced"));
-        for (name, is_established, is_namespaced) in scan(reader, (&kind, scopes, Extent::Whole), traits).await?.kept {
-            match self.unserved.get_mut(&name) {
-                Some(namespaced) if is_established => *namespaced = is_namespaced,
-                _ => drop(self.unserved.remove(&name)),
-            }
+        self.unserved.extend(names.kept.into_iter().filter(|name| catalog.get(name).is_none()));
+        let scopes = self.unserved.iter().map(|name| Scope::object("", name)).collect();
+        let never_served = |it: Object, body| (!is_established(&body)).then_some(it.name);
+        for name in scan(reader, (&kind, scopes, Extent::Whole), never_served).await?.kept {
+            self.unserved.remove(&name);
         }
         Ok(())
     }
@@ -67,8 +63,8 @@ impl Hidden {
     /// kcp has no workloads. So one of Kubernetes' own kinds exists only if it can be listed.
     async fn add_built_in_kinds(&mut self, reader: &dyn Reader, catalog: &Catalog) -> Result<(), Error> {
         let needed = KNOWN_COPIERS.iter().flat_map(|copier| copier.needs()).map(|need| need.resource);
-        let referring = consumers::kinds_referring_to(|_| true).into_iter().map(|kind| kind.resource.clone());
-        for resource in std::collections::BTreeSet::from_iter(needed.chain(referring).chain([NAMESPACES.into()])) {
+        let referring = consumers::kinds_with_known_fields().cloned();
+        for resource in BTreeSet::from_iter(needed.chain(referring).chain([NAMESPACES.into()])) {
             let group = group_of_resource(&resource);
             if catalog.get(&resource).is_some() || !BUILT_IN_GROUPS.contains(&group) {
                 continue;
@@ -77,7 +73,7 @@ impl Hidden {
             let kind = Kind { resource: resource.clone(), api_version, ..Kind::default() };
             let request = Request { kind: &kind, scope: &Scope::All, extent: Extent::Metadata, page: "" };
             if reader.read(request, Arc::new(|_, _| {})).await?.gap.is_none() {
-                self.unserved.insert(resource, true);
+                self.unserved.insert(resource);
             }
         }
         Ok(())
@@ -87,7 +83,7 @@ impl Hidden {
     pub fn sign_of(&self, catalog: &Catalog, resource: &str) -> Option<Why> {
         if catalog.silent_groups.iter().any(|group| group == group_of_resource(resource)) {
             Some(Why::GroupDown)
-        } else if self.unserved.contains_key(resource) {
+        } else if self.unserved.contains(resource) {
             Some(Why::NotServed)
         } else {
             (!self.is_ready).then_some(Why::ServerNotReady)
@@ -103,7 +99,7 @@ impl Hidden {
         self.is_ready
     }
 
-    pub fn namespaced_kinds(&self) -> impl Iterator<Item = &Resource> {
-        self.unserved.iter().filter(|(_, is_namespaced)| **is_namespaced).map(|(resource, _)| resource)
+    pub fn unserved_kinds(&self) -> impl Iterator<Item = &Resource> {
+        self.unserved.iter()
     }
 }

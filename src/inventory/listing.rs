@@ -155,13 +155,4 @@ impl Inventory {
             Lookup::Unknown(_) => Ok(Some(Unseen::Namespace(namespace.into()))),
         }
     }
-
-    /// Where objects of kinds that we do not know of may lie.
-    pub fn unlisted_kinds(&self) -> Vec<Unseen> {
-        // These serve figures that they work out, and store nothing.
-        let groups = self.snapshot.catalog.silent_groups.iter().filter(|group| !group.ends_with("metrics.k8s.io"));
-        let unserved = self.hidden.namespaced_kinds().filter_map(|resource| self.hidden_kind(resource));
-        let discovery = (!self.hidden.is_server_ready()).then_some(Unseen::Discovery);
-        groups.cloned().map(Unseen::Group).chain(unserved).chain(discovery).collect()
-    }
 }

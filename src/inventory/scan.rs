@@ -39,12 +39,21 @@ impl<T> Scan<T> {
 /// `keep` may also meet objects outside the scopes.
 pub async fn scan<T: Send + 'static>(
     reader: &dyn Reader,
-    (kind, scopes, extent): (&Kind, BTreeSet<Scope>, Extent),
+    what: (&Kind, BTreeSet<Scope>, Extent),
     keep: impl Fn(Object, Value) -> Option<T> + Send + Sync + 'static,
 ) -> Result<Scan<T>, Error> {
-    let keep: Keep<Result<T, Scope>> = Arc::new(move |object, json, _| match serde_json::from_str(json) {
-        Ok(body) if !object.is_unreadable => keep(object, body).map(Ok),
-        _ => Some(Err(Scope::object(&object.namespace, &object.name))),
+    scan_json(reader, what, move |object, json| Ok(keep(object, serde_json::from_str(json)?))).await
+}
+
+/// For a `keep` that need not decode every object. One on which it fails is unseen.
+pub async fn scan_json<T: Send + 'static>(
+    reader: &dyn Reader,
+    (kind, scopes, extent): (&Kind, BTreeSet<Scope>, Extent),
+    keep: impl Fn(Object, &str) -> serde_json::Result<Option<T>> + Send + Sync + 'static,
+) -> Result<Scan<T>, Error> {
+    let keep: Keep<Result<T, Scope>> = Arc::new(move |object, json, _| {
+        let place = Scope::object(&object.namespace, &object.name);
+        if object.is_unreadable { Some(Err(place)) } else { keep(object, json).map_err(|_| place).transpose() }
     });
     let mut outcomes = Vec::new();
     let read = async |scope: &Scope, members: &[Scope]| {

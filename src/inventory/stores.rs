@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::{
     Inventory,
     reader::{Extent, Origin},
-    scan::scan,
+    scan::{Scan, scan},
 };
 use crate::{
     cluster::Error,
+    consumers::{Referrer, Search},
     index::Scope,
     judge::{
         Depth, Link, Needs, Reference, Snapshot, Unseen, Why,
@@ -24,6 +25,18 @@ pub struct StoreReads {
     stores: Stores,
     /// Why there may be more, which may read any Secret.
     pub unseen: Vec<Unseen>,
+}
+
+impl StoreReads {
+    /// The ExternalSecrets that read, or may read, a wanted Secret.
+    pub(super) fn referrers(self, search: &Search) -> Scan<Referrer> {
+        let referrer = |(request, body): &(Reference, Value)| {
+            let pointers = self.stores.pointers(request, body);
+            let uses = Vec::from_iter(pointers.iter().flat_map(|pointer| search.wanted.uses_by(pointer)));
+            (!uses.is_empty()).then(|| Referrer::without_controller(request.clone(), uses))
+        };
+        Scan { kept: self.requests.iter().filter_map(referrer).collect(), unseen: self.unseen }
+    }
 }
 
 impl Inventory {

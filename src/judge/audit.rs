@@ -51,10 +51,7 @@ impl Audit {
 
 impl Criteria {
     /// It passes only if all could be seen, and no copy fails.
-    pub fn judge(
-        &mut self,
-        Evidence { mut links, mut unseen, unknown_targets, lacks_a_covered_kind }: Evidence,
-    ) -> Audit {
+    pub fn judge(&self, Evidence { mut links, mut unseen, unknown_targets, lacks_a_covered_kind }: Evidence) -> Audit {
         if self.asks_about(State::Missing) || self.asks_about(State::Conflict) {
             unseen.extend(unknown_targets.into_iter().filter(|doubt| !self.exceptions.accept(doubt)));
         }

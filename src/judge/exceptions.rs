@@ -1,5 +1,7 @@
 //! Findings that someone has looked at and accepted, for a reason and perhaps for a time.
 
+use std::cell::Cell;
+
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
@@ -24,7 +26,7 @@ pub struct Exception {
     #[serde(skip)]
     pub has_expired: bool,
     #[serde(skip)]
-    is_used: bool,
+    is_used: Cell<bool>,
 }
 
 #[derive(Default)]
@@ -32,7 +34,7 @@ pub struct Exceptions(pub Vec<Exception>);
 
 impl Exceptions {
     /// Set if each of the link's failures has an exception.
-    pub(super) fn excuse(&mut self, link: &Link, failures: &[State]) -> Option<Excuse> {
+    pub fn excuse(&self, link: &Link, failures: &[State]) -> Option<Excuse> {
         if self.0.is_empty() {
             return None;
         }
@@ -42,14 +44,14 @@ impl Exceptions {
     }
 
     /// Whoever accepts that any copy of a source is missing need not know where those should be.
-    pub(super) fn accept(&mut self, unseen: &Unseen) -> bool {
+    pub(super) fn accept(&self, unseen: &Unseen) -> bool {
         matches!(unseen, Unseen::TargetsOf(source, _) if self.find(None, &[source], State::Missing).is_some())
     }
 
-    fn find(&mut self, object: Option<&Source>, sources: &[&Source], state: State) -> Option<Excuse> {
+    fn find(&self, object: Option<&Source>, sources: &[&Source], state: State) -> Option<Excuse> {
         let mut excuse = None;
-        for exception in self.0.iter_mut().filter(|it| !it.has_expired && it.fits(object, sources, state)) {
-            exception.is_used = true;
+        for exception in self.0.iter().filter(|it| !it.has_expired && it.fits(object, sources, state)) {
+            exception.is_used.set(true);
             excuse
                 .get_or_insert_with(|| Excuse { reason: exception.reason.clone(), expires: exception.expires.clone() });
         }
@@ -61,7 +63,7 @@ impl Exceptions {
     }
 
     pub fn unused(&self) -> impl Iterator<Item = &Exception> {
-        self.0.iter().filter(|exception| !exception.has_expired && !exception.is_used)
+        self.0.iter().filter(|exception| !exception.has_expired && !exception.is_used.get())
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Family {
     pub unseen: Vec<Unseen>,
     /// The same, where nothing suggests that this source is concerned.
     pub unseen_elsewhere: Vec<Unseen>,
+    /// Why there may be more consumers.
+    pub unseen_consumers: Vec<Unseen>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +45,7 @@ impl Family {
             nodes: Vec::new(),
             unseen: Vec::new(),
             unseen_elsewhere: Vec::new(),
+            unseen_consumers: Vec::new(),
         }
     }
 

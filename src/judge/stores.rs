@@ -9,6 +9,7 @@ use smol_str::SmolStr;
 
 use super::{Cause, Depth, Finding, Ground, HOME, Link, Needs, Snapshot, Unseen, bodies::Body, verdict::Verdict};
 use crate::{
+    consumers::{Match, Pick, Pointer, Uptake},
     decision::view::Lookup,
     decode::{items, text},
     object::{Address, Kind},
@@ -67,14 +68,31 @@ impl Stores {
         self.upstreams(&object.namespace, &body["spec"]).into_iter().find_map(unseen)
     }
 
+    /// What it may read in this cluster. A store with another URL or a kubeconfig of its own may reach it too.
+    pub fn pointers(&self, object: &Source, body: &Value) -> Vec<Pointer> {
+        let pointer = |(item, store, key): Item<'_>| {
+            let named_at =
+                if item["extract"].is_null() { "spec.data[*].remoteRef.key" } else { "spec.dataFrom[*].extract.key" };
+            let (namespace, pick, via, found) = match self.upstream(&object.namespace, store, key)? {
+                Upstream::Secret(Source { namespace, name, cluster, .. }) => {
+                    let found = if cluster.is_empty() { Match::Field } else { Match::LikelyName };
+                    (namespace, Pick::Name(name), named_at, found)
+                }
+                Upstream::Search(namespace) => {
+                    (namespace, searched_for(&item["find"]), "spec.dataFrom[*].find", Match::Selector)
+                }
+                Upstream::Unknown(_) => return None,
+            };
+            let namespace = Some(namespace).filter(|namespace| !namespace.is_empty());
+            Some(Pointer { resource: "secrets".into(), namespace, pick, via: via.into(), found, uptake: Uptake::Later })
+        };
+        items_of(&body["spec"]).filter_map(pointer).collect()
+    }
+
     fn upstreams(&self, namespace: &SmolStr, spec: &Value) -> Vec<Upstream> {
         let mut upstreams = Vec::new();
         let mut seen = BTreeSet::new();
-        let all = items(&spec["data"]).chain(items(&spec["dataFrom"]));
-        for item in all.filter(|item| item["sourceRef"]["generatorRef"].is_null()) {
-            let store =
-                Some(&item["sourceRef"]["storeRef"]).filter(|own| own.is_object()).unwrap_or(&spec["secretStoreRef"]);
-            let key = item["remoteRef"]["key"].as_str().or(item["extract"]["key"].as_str());
+        for (_, store, key) in items_of(spec) {
             if seen.insert((store.to_string(), key)) {
                 upstreams.extend(self.upstream(namespace, store, key));
             }
@@ -116,6 +134,26 @@ impl Stores {
             }
             false => url,
         }
+    }
+}
+
+/// An item of `data` or `dataFrom`, its store, and the key that it names.
+type Item<'a> = (&'a Value, &'a Value, Option<&'a str>);
+
+fn items_of(spec: &Value) -> impl Iterator<Item = Item<'_>> {
+    let all = items(&spec["data"]).chain(items(&spec["dataFrom"]));
+    all.filter(|item| item["sourceRef"]["generatorRef"].is_null()).map(|item| {
+        let own_store = Some(&item["sourceRef"]["storeRef"]).filter(|own| own.is_object());
+        let key = item["remoteRef"]["key"].as_str().or(item["extract"]["key"].as_str());
+        (item, own_store.unwrap_or(&spec["secretStoreRef"]), key)
+    })
+}
+
+/// The provider goes by `tags` if there are any, and then not by the name.
+fn searched_for(find: &Value) -> Pick {
+    match &find["tags"] {
+        Value::Null => Pick::Pattern(text(&find["name"]["regexp"]).into()),
+        tags => Pick::by_selector(&serde_json::json!({"matchLabels": tags})),
     }
 }
 

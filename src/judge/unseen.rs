@@ -126,7 +126,7 @@ impl Unseen {
         }
     }
 
-    fn resource(&self) -> Option<&str> {
+    pub fn resource(&self) -> Option<&str> {
         match self {
             Self::Objects(read, _) => Some(&read.resource),
             Self::InCluster(_, unseen) => unseen.resource(),

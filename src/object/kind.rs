@@ -27,6 +27,8 @@ pub struct Kind {
     pub has_status: bool,
     /// Whether objects of this kind can be listed and patched.
     pub is_stored: bool,
+    /// Whether they can be listed, and hold what someone wrote. Figures that a server works out do not.
+    pub is_searchable: bool,
     pub short_names: Vec<SmolStr>,
 }
 
@@ -38,6 +40,7 @@ impl Kind {
             kind: kind.into(),
             namespaced,
             is_stored: true,
+            is_searchable: true,
             ..Self::default()
         }
     }

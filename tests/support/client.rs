@@ -52,8 +52,8 @@ pub fn collection_of(object: &Value) -> String {
     format!("/{root}/{api_version}{scope}/{}", plural_of(&kind))
 }
 
-fn plural_of(kind: &str) -> String {
-    match kind.strip_suffix('y') {
+pub(super) fn plural_of(kind: &str) -> String {
+    match kind.strip_suffix('y').filter(|stem| !stem.ends_with('a')) {
         Some(stem) => format!("{stem}ies"),
         None if kind.ends_with('s') => format!("{kind}es"),
         None => format!("{kind}s"),

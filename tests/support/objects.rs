@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs};
 
 use serde_json::{Value, json};
 
-use super::repository;
+use super::{client::plural_of, repository};
 
 pub const OPT_IN: &str = "kube-provenance.io/inject";
 pub const REPLICATOR: &str = "kube-system/kubernetes-replicator";
@@ -75,7 +75,7 @@ pub fn recording(name: &str) -> Value {
 /// A kind that takes any fields.
 pub fn crd(api_version: &str, kind: &str, scope: &str) -> Value {
     let (group, version) = api_version.split_once('/').unwrap();
-    let plural = kind.to_lowercase() + "s";
+    let plural = plural_of(&kind.to_lowercase());
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let versions = json!([{"name": version, "served": true, "storage": true, "schema": schema}]);
     let spec = json!({"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions});

@@ -1,7 +1,7 @@
 //! A plain HTTP front for an API server, as `kubectl proxy` is, which answers the requests of a test's choice itself.
 
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
     sync::atomic::{AtomicBool, Ordering},
 };
@@ -10,11 +10,11 @@ use serde_json::json;
 
 use super::{BINARY, Client, Cluster, Ran, isolated, loopback};
 
-/// Chooses, by a request's path and query, the status with which it fails.
+/// Chooses, by a request's path and query, the status with which it fails. A delete has `DELETE ` before its path.
 type Fault<'a> = &'a (dyn Fn(&str) -> Option<u16> + Sync);
 
 impl Cluster {
-    /// Runs a command that only reads, as the administrator.
+    /// Runs a command as the administrator.
     pub fn cli_with_faults(&self, args: &[&str], fault: Fault<'_>) -> Ran {
         let listener = TcpListener::bind((loopback(), 0)).unwrap();
         let address = listener.local_addr().unwrap();
@@ -36,15 +36,23 @@ impl Cluster {
 }
 
 fn answer(mut socket: TcpStream, admin: &Client, fault: Fault<'_>) {
-    let lines = BufReader::new(&socket).lines().map_while(Result::ok);
-    let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
-    let Some(path) = head.first().and_then(|line| line.strip_prefix("GET ")?.split(' ').next()) else { return };
-    let (status, body) = match fault(path) {
+    let mut reader = BufReader::new(&socket);
+    let head = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
+    let Some((target, _)) = head.first().and_then(|line| line.rsplit_once(' ')) else { return };
+    let (method, path) = target.split_once(' ').unwrap();
+    let header = |name: &str| head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
+    let mut sent = vec![0; header("content-length").map_or(0, |length| length.parse().unwrap())];
+    reader.read_exact(&mut sent).unwrap();
+    let (status, body) = match fault(target.trim_start_matches("GET ")) {
         Some(code) => (code, json!({"kind": "Status", "code": code, "message": "the test has failed it"}).to_string()),
         None => {
-            let accept = head.iter().find_map(|line| line.strip_prefix("accept: ")).unwrap_or("*/*");
-            let request = admin.agent.get(format!("{}{path}", admin.base)).header("Accept", accept);
-            let mut response = request.header("Authorization", format!("Bearer {}", admin.token)).call().unwrap();
+            let request = http::Request::builder()
+                .method(method)
+                .uri(format!("{}{path}", admin.base))
+                .header("Accept", header("accept").unwrap_or("*/*"))
+                .header("Content-Type", "application/json")
+                .header("Authorization", format!("Bearer {}", admin.token));
+            let mut response = admin.agent.run(request.body(sent).unwrap()).unwrap();
             (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
         }
     };

@@ -31,7 +31,7 @@ rules:
   - apiGroups: [kube-provenance.io]
     resources: [provenancepolicies]
     verbs: [get, list]
-  # Other consumers.
+  # Some other consumers.
   - apiGroups: [gateway.networking.k8s.io]
     resources: [backendtlspolicies, gatewayclasses, gateways, listenersets]
     verbs: [get, list]
@@ -83,8 +83,9 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [kube-provenance]
     verbs: [get]
+  # An object of any kind may refer to a copy. So `copies --consumers` is complete, and `prune --dry-run` plans a
+  # deletion, only with `list` on every kind, which auditor.listEveryKind adds. `doctor` names what a caller lacks.
   {{- if .Values.auditor.listEveryKind }}
-  # An object of any kind may have a copy for its owner, and would be deleted with it.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [list]

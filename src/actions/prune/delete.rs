@@ -6,114 +6,200 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
+use smol_str::SmolStr;
+use tokio::time::sleep;
 
-use super::{Entry, Objection, Plan};
+use super::{
+    objection::Objection,
+    plan::{Entry, Plan},
+    recheck::{Reading, Recheck},
+    request::Listed,
+};
 use crate::{
-    cluster::{Api, Error, Query, found, item},
+    cluster::{Api, Error, found, item},
     decision::view::Read,
-    index::Scope,
     object::{Address, Object},
     progress,
 };
 
-/// After this long the whole plan is read again, with its consumers.
-const PLAN_LIFETIME: Duration = Duration::from_secs(30);
-/// The places of the sources are read again before so many deletes, which are sent together.
+/// So many copies of one source are checked, and then deleted together.
 const BATCH: usize = 16;
+/// After a call that was throttled or timed out. It doubles up to the second.
+const PAUSE: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(8));
+/// For so long without a delete that gets through.
+const LONGEST_DELAY: Duration = Duration::from_secs(120);
+/// For so long without a copy whose finalizers let it go.
+const LONGEST_HOLD: Duration = Duration::from_secs(5);
+const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub enum Outcome {
     Deleted,
+    /// The delete was accepted, and these finalizers still hold it.
+    Terminating(Vec<SmolStr>),
     Spared(Objection),
     Failed(String),
 }
 
-/// Has an outcome for each deletion of `agreed`.
+impl Outcome {
+    pub fn is_gone(&self) -> bool {
+        matches!(self, Self::Deleted | Self::Spared(Objection::Gone))
+    }
+
+    fn by_what_remains(object: Option<Object>) -> Self {
+        object.map_or(Self::Deleted, |object| Self::Terminating(object.finalizers.into()))
+    }
+}
+
+type Outcomes = BTreeMap<Address, Outcome>;
+
+/// Has an outcome for each deletion of `agreed`. No call is ever repeated on the strength of older checks.
 pub async fn carry_out(
     api: &Api,
     agreed: &Plan,
-    plan_again: impl AsyncFn() -> anyhow::Result<Plan>,
-) -> BTreeMap<Address, Outcome> {
+    plan_again: impl AsyncFn(&Listed) -> anyhow::Result<Plan>,
+) -> Outcomes {
     let bar = progress::bar("Deleting", agreed.deletions().count());
-    let mut outcomes = BTreeMap::new();
+    let mut outcomes = Outcomes::new();
+    let mut last_progress = Instant::now();
+    let mut pause = PAUSE.0;
     loop {
-        let pending: Vec<_> = agreed.deletions().filter(|(address, _)| !outcomes.contains_key(*address)).collect();
+        let pending = agreed.deletions().filter(|(address, _)| !outcomes.contains_key(*address));
+        let pending: Listed = pending.map(|(address, entry)| (address.clone(), entry.link.object.clone())).collect();
         if pending.is_empty() {
-            return outcomes;
+            break;
         }
-        let fresh = match plan_again().await {
-            Ok(fresh) => fresh,
+        let earlier = outcomes.len();
+        let began = Instant::now();
+        let delay = match plan_again(&pending).await {
+            Ok(fresh) => {
+                let batches = confirmed_batches(agreed, &fresh, &pending, &mut outcomes);
+                delete_while_fresh(api, (&fresh, Reading::since(began)), batches, &mut outcomes).await.err()
+            }
             Err(error) => {
-                let failed = Outcome::Failed(format!("{error:#}"));
-                outcomes.extend(pending.into_iter().map(|(address, _)| (address.clone(), failed.clone())));
-                return outcomes;
+                fail(&pending, &format!("{error:#}"), &mut outcomes);
+                None
             }
         };
-        let read_at = Instant::now();
-        let mut by_source = BTreeMap::<_, Vec<&Entry>>::new();
-        for (address, entry) in pending {
-            match confirm(entry, fresh.entries.get(address)) {
-                Ok(entry) => by_source.entry(&entry.source_places).or_default().push(entry),
-                Err(objection) => drop(outcomes.insert(address.clone(), Outcome::Spared(objection))),
-            }
+        bar.set_position(outcomes.len() as u64);
+        if outcomes.len() > earlier {
+            last_progress = Instant::now();
+            pause = PAUSE.0;
         }
-        for (places, batch) in
-            by_source.iter().flat_map(|(places, all)| all.chunks(BATCH).map(move |batch| (places, batch)))
-        {
-            let done = delete_batch(api, &fresh, places, batch).await;
-            outcomes.extend(batch.iter().map(|entry| entry.link.object.address()).zip(done));
-            bar.set_position(outcomes.len() as u64);
-            if read_at.elapsed() > PLAN_LIFETIME {
-                break;
+        match delay {
+            None => {}
+            Some(error) if last_progress.elapsed() > LONGEST_DELAY => fail(&pending, &error.to_string(), &mut outcomes),
+            Some(_) => {
+                sleep(pause).await;
+                pause = (pause * 2).min(PAUSE.1);
             }
         }
     }
+    await_finalizers(api, agreed, &mut outcomes).await;
+    outcomes
 }
 
-/// The fresh entry, if it is for the very object that was agreed on and nothing speaks against deleting it.
-fn confirm<'a>(agreed: &Entry, fresh: Option<&'a Entry>) -> Result<&'a Entry, Objection> {
-    let is_same = |fresh: &Entry| {
-        fresh.link.object.uid == agreed.link.object.uid && fresh.resource_version == agreed.resource_version
-    };
-    match fresh {
-        Some(Entry { objection: Some(objection), .. }) => Err(objection.clone()),
-        Some(entry) if is_same(entry) => Ok(entry),
-        _ => Err(Objection::ChangedSincePlan),
-    }
+fn fail(pending: &Listed, error: &str, outcomes: &mut Outcomes) {
+    pending.keys().for_each(|it| _ = outcomes.entry(it.clone()).or_insert_with(|| Outcome::Failed(error.into())));
 }
 
-async fn delete_batch(api: &Api, plan: &Plan, places: &BTreeSet<Read>, batch: &[&Entry]) -> Vec<Outcome> {
-    for place in places {
-        let outcome = match has_changed(api, plan, place).await {
-            Ok(false) => continue,
-            Ok(true) => Outcome::Spared(Objection::ChangedSincePlan),
-            Err(error) => Outcome::Failed(error.to_string()),
+/// The fresh entries of the very versions that were agreed on, if nothing speaks against them. The others are spared.
+fn confirmed_batches<'a>(
+    agreed: &Plan,
+    fresh: &'a Plan,
+    pending: &Listed,
+    outcomes: &mut Outcomes,
+) -> Vec<Vec<&'a Entry>> {
+    let mut by_source = BTreeMap::<&BTreeSet<Read>, Vec<&Entry>>::new();
+    for address in pending.keys() {
+        let agreed_version = agreed.entries.get(address).map(|entry| &entry.resource_version);
+        let objection = match fresh.entries.get(address) {
+            Some(Entry { objection: Some(objection), .. }) => objection.clone(),
+            Some(entry) if agreed_version == Some(&entry.resource_version) => {
+                by_source.entry(&entry.source_places).or_default().push(entry);
+                continue;
+            }
+            _ => Objection::ChangedSincePlan,
         };
-        return vec![outcome; batch.len()];
+        outcomes.insert(address.clone(), Outcome::Spared(objection));
     }
-    stream::iter(batch).map(|entry| delete(api, entry)).buffered(BATCH).collect().await
+    by_source.values().flat_map(|entries| entries.chunks(BATCH)).map(<[_]>::to_vec).collect()
 }
 
-/// Whether an object has appeared or changed there since the plan was read. One that goes does not count.
-async fn has_changed(api: &Api, plan: &Plan, read: &Read) -> Result<bool, Error> {
-    let Some(place) = plan.places.get(read) else { return Ok(false) };
-    let present = match &read.scope {
-        Scope::Object { namespace, name } => {
-            Vec::from_iter(found(api.get_metadata(&item(&place.kind, namespace, name)).await)?)
+/// Does at least one batch. The error is one that calls for a pause; its copies get no outcome.
+async fn delete_while_fresh(
+    api: &Api,
+    (plan, reading): (&Plan, Reading),
+    batches: Vec<Vec<&Entry>>,
+    outcomes: &mut Outcomes,
+) -> Result<(), Error> {
+    let mut recheck = Recheck::new(api, plan);
+    for batch in batches {
+        let objections = recheck.objections_to(&batch).await;
+        let attempt = async |entry: &Entry| {
+            let address = entry.link.object.address();
+            let outcome = match objections.as_ref().map(|objections| objections.get(&address)) {
+                Ok(None) => delete(api, entry).await,
+                Ok(Some(objection)) => Ok(Outcome::Spared(objection.clone())),
+                Err(error) => Err(error.clone()),
+            };
+            (address, outcome)
+        };
+        let mut delay = Ok(());
+        for (address, outcome) in stream::iter(batch).map(|it| attempt(it)).buffered(BATCH).collect::<Vec<_>>().await {
+            match outcome {
+                Err(error) if is_passing(&error) => delay = Err(error),
+                outcome => _ = outcomes.insert(address, outcome.unwrap_or_else(|it| Outcome::Failed(it.to_string()))),
+            }
         }
-        Scope::Name(name) => api.list_metadata(&Query::new(&place.kind, "").named(name)).await?,
-        Scope::All | Scope::Namespace(_) => Vec::new(),
-    };
-    let is_known =
-        |now: &Object| now.is_deleting() || place.versions.get(&now.namespace) == Some(&now.resource_version);
-    Ok(!present.iter().all(is_known))
+        if delay.is_err() || reading.is_stale() {
+            return delay;
+        }
+    }
+    Ok(())
 }
 
-async fn delete(api: &Api, Entry { link, kind, resource_version, .. }: &Entry) -> Outcome {
+fn is_passing(error: &Error) -> bool {
+    matches!(error, Error::Timeout | Error::Refused { code: 429 | 503 | 504, .. })
+}
+
+async fn delete(api: &Api, entry: &Entry) -> Result<Outcome, Error> {
+    let Entry { link, kind, resource_version, .. } = entry;
     let url = item(kind, &link.object.namespace, &link.object.name);
     match api.delete_exactly(&url, &link.object.uid, resource_version).await {
-        Ok(()) => Outcome::Deleted,
-        Err(error) if error.is(409) => Outcome::Spared(Objection::ChangedSincePlan),
-        Err(error) => Outcome::Failed(error.to_string()),
+        Ok(remains) => Ok(Outcome::by_what_remains(remains)),
+        Err(error) if error.is(404) => Ok(Outcome::Spared(Objection::Gone)),
+        Err(error) if error.is(409) => Ok(Outcome::Spared(match look_at(api, entry).await? {
+            None => Objection::Gone,
+            Some(object) if object.is_deleting() => Objection::BeingDeleted,
+            Some(_) => Objection::ChangedSincePlan,
+        })),
+        Err(error) => Err(error),
+    }
+}
+
+/// `None` if it is gone, whatever has its name now.
+async fn look_at(api: &Api, Entry { link, kind, .. }: &Entry) -> Result<Option<Object>, Error> {
+    let present = found(api.get_metadata(&item(kind, &link.object.namespace, &link.object.name)).await)?;
+    Ok(present.filter(|object| object.uid == link.object.uid))
+}
+
+/// Most finalizers go in a moment. That also settles a copy whose deletion someone else has begun.
+async fn await_finalizers(api: &Api, agreed: &Plan, outcomes: &mut Outcomes) {
+    let is_dying = |it: &Outcome| matches!(it, Outcome::Terminating(_) | Outcome::Spared(Objection::BeingDeleted));
+    let mut last_progress = Instant::now();
+    while outcomes.values().any(is_dying) && last_progress.elapsed() < LONGEST_HOLD {
+        sleep(POLL).await;
+        let dying = agreed.deletions().filter(|(address, _)| outcomes.get(*address).is_some_and(is_dying));
+        let looks = stream::iter(dying).map(async |(address, entry)| (address, look_at(api, entry).await));
+        for (address, look) in looks.buffered(BATCH).collect::<Vec<_>>().await {
+            let (Some(outcome), Ok(remains)) = (outcomes.get_mut(address), look) else { continue };
+            last_progress = if remains.is_none() { Instant::now() } else { last_progress };
+            match outcome {
+                Outcome::Terminating(_) => *outcome = Outcome::by_what_remains(remains),
+                _ if remains.is_none() => *outcome = Outcome::Spared(Objection::Gone),
+                _ => {}
+            }
+        }
     }
 }

@@ -4,9 +4,16 @@ pub mod backup;
 mod delete;
 mod gather;
 mod guards;
+mod keepers;
+mod objection;
 mod plan;
+mod recheck;
+mod request;
+mod saved;
 
 pub use delete::{Outcome, carry_out};
 pub use gather::plan;
-pub use guards::{Objection, Request};
-pub use plan::{Entry, Plan};
+pub use objection::Objection;
+pub use plan::Plan;
+pub use request::{Listed, Options, Request};
+pub use saved::SavedPlan;

@@ -5,12 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 use smol_str::SmolStr;
 
-use super::guards::{self, Objection, Request};
+use super::{
+    backup, guards,
+    objection::Objection,
+    request::{Listed, Request},
+};
 use crate::{
-    consumers::Consumer,
-    decision::view::Read,
+    consumers::{Match, Referrers},
+    decision::view::{Gap, Read},
     index::{NAMESPACES, Scope},
-    judge::{self, Authorship, Depth, Link, Reference, Snapshot, State, Targets, Unseen},
+    inventory::PodSearch,
+    judge::{self, Authorship, Cause, Depth, Link, Snapshot, State, Targets, Unseen},
     object::{Address, Kind},
 };
 
@@ -20,8 +25,12 @@ pub struct Plan {
     /// What was in the places of the entries' sources.
     pub places: BTreeMap<Read, Place>,
     pub unseen: Vec<Unseen>,
+    /// The uid of the namespace `kube-system`, if that was seen.
+    pub cluster: Option<SmolStr>,
+    pub pods: Option<PodSearch>,
 }
 
+#[derive(Default)]
 pub struct Entry {
     pub link: Link,
     pub kind: Kind,
@@ -31,8 +40,8 @@ pub struct Entry {
     pub objection: Option<Objection>,
     /// Where its source is, or would be.
     pub source_places: BTreeSet<Read>,
-    /// Set once it has passed the guards that need no more than the object.
-    pub body: Option<Value>,
+    /// As a backup has it. Set once it has passed the guards that need no more than the object.
+    pub restorable: Option<Value>,
 }
 
 pub struct Place {
@@ -46,7 +55,8 @@ impl Plan {
     /// `links` are those of the objects that were asked about, in order.
     pub(super) fn draft(snapshot: &Snapshot, links: &[Link], request: &Request) -> Self {
         let targets = Targets::of(snapshot);
-        let mut plan = Self::default();
+        let cluster = snapshot.world.index.table(NAMESPACES).and_then(|table| table.peek("", "kube-system"));
+        let mut plan = Self { cluster: cluster.map(|it| it.uid).filter(|uid| !uid.is_empty()), ..Self::default() };
         let mut unjudged = 0;
         for of_object in links.chunk_by(|a, b| a.object == b.object) {
             let Some(link) = of_object.iter().find(|link| request.concerns(link)) else {
@@ -59,18 +69,42 @@ impl Plan {
             let matters = |read: &Read| read.resource != NAMESPACES || link.is_in_any(&[State::Untargeted]);
             let (_, consulted) = judge::findings(snapshot, copy, Depth::Lineage);
             let entry = Entry {
-                link: link.clone(),
+                link: Link { exception: request.excuse(link), ..link.clone() },
                 kind: copy.kind.clone(),
                 resource_version: copy.object.resource_version.clone(),
                 objection: guards::by_metadata(snapshot, &targets, copy, of_object, request),
                 source_places: consulted.reads.into_iter().filter(is_narrow).filter(matters).collect(),
-                body: None,
+                restorable: None,
             };
             plan.entries.insert(copy.address(), entry);
         }
         plan.unseen.extend((unjudged > 0).then_some(Unseen::States(unjudged)));
         plan.note_places(snapshot);
         plan
+    }
+
+    /// Makes it a plan of what is listed: each of those gets an entry, and only the very same object can go.
+    pub(super) fn account_for(&mut self, snapshot: &Snapshot, links: &[Link], listed: &Listed, request: &Request) {
+        let links: BTreeMap<_, _> = links.iter().map(|link| (link.object.address(), link)).collect();
+        for (address, reference) in listed.iter().filter(|(address, _)| request.covers(address)) {
+            let read =
+                Read { resource: address.resource.clone(), scope: Scope::object(&address.namespace, &address.name) };
+            let is_known = snapshot.world.index.table(&read.resource).is_some_and(|table| table.knows(&read.scope));
+            let mut link = Link { object: reference.clone(), ..Link::default() };
+            let objection = match snapshot.get(address).filter(|it| it.object.uid == reference.uid) {
+                Some(_) if self.entries.contains_key(address) || !request.selects(snapshot, address) => continue,
+                Some(_) => {
+                    link = links.get(address).copied().cloned().unwrap_or(link);
+                    request
+                        .objection_to(&link)
+                        .filter(|_| link.finding.is_some())
+                        .unwrap_or(Objection::ChangedSincePlan)
+                }
+                None if is_known => Objection::Gone,
+                None => Objection::NotLeftBehind(Some(Cause::Gap(Gap::Unread(read)).into())),
+            };
+            self.entries.insert(address.clone(), Entry { link, objection: Some(objection), ..Entry::default() });
+        }
     }
 
     fn note_places(&mut self, snapshot: &Snapshot) {
@@ -96,6 +130,10 @@ impl Plan {
         self.entries.iter().filter(|(_, entry)| entry.objection.is_none())
     }
 
+    pub fn objections(&self) -> impl Iterator<Item = &Objection> {
+        self.entries.values().filter_map(|entry| entry.objection.as_ref())
+    }
+
     pub(super) fn addresses_to_delete(&self) -> BTreeSet<Address> {
         self.deletions().map(|(address, _)| address.clone()).collect()
     }
@@ -107,11 +145,16 @@ impl Plan {
     }
 
     /// Spares every copy that the unseen might refer to.
-    pub(super) fn allow_for(&mut self, unseen: Vec<Unseen>, is_concerned: impl Fn(&Address) -> bool) {
-        let concerned: Vec<_> = self.addresses_to_delete().into_iter().filter(is_concerned).collect();
-        let Some(first) = unseen.first().filter(|_| !concerned.is_empty()) else { return };
-        concerned.iter().for_each(|address| self.spare(address, Objection::ConsumersUnknown(first.clone())));
-        self.unseen.extend(unseen);
+    pub(super) fn allow_for(&mut self, unseen: Vec<Unseen>, concerns: impl Fn(&Unseen, &Address) -> bool) {
+        let at_stake = self.addresses_to_delete();
+        for address in &at_stake {
+            if let Some(gap) = unseen.iter().find(|gap| concerns(gap, address)) {
+                self.spare(address, Objection::ConsumersUnknown(gap.clone()));
+            }
+        }
+        for gap in unseen.into_iter().filter(|gap| at_stake.iter().any(|address| concerns(gap, address))) {
+            self.unseen.extend((!self.unseen.contains(&gap)).then_some(gap));
+        }
     }
 
     pub(super) fn check_authorship(
@@ -121,37 +164,39 @@ impl Plan {
         request: &Request,
     ) {
         for (address, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.objection.is_none()) {
-            entry.body = bodies.remove(address);
-            entry.objection = match snapshot.get(address).zip(entry.body.as_ref().map(Authorship::of)) {
-                Some((_, by)) if by.resource_version != entry.resource_version => Some(Objection::ChangedSincePlan),
-                Some((copy, by)) => guards::by_authorship(snapshot, copy, &by, request),
-                None => Some(Objection::AuthorshipUnknown),
+            let Some((copy, body)) = snapshot.get(address).zip(bodies.remove(address)) else {
+                entry.objection = Some(Objection::AuthorshipUnknown);
+                continue;
             };
+            entry.objection = match Authorship::of(&body) {
+                by if by.resource_version != entry.resource_version => Some(Objection::ChangedSincePlan),
+                by => guards::by_authorship(snapshot, copy, &by, request),
+            };
+            entry.restorable = entry.objection.is_none().then(|| backup::restorable(snapshot, copy, body));
         }
     }
 
     /// Deleting the source of another copy would make its copier delete or empty that one.
-    pub(super) fn check_descendants(&mut self, all: &[Link]) {
+    pub(super) fn check_descendants(&mut self, all: &[Link], request: &Request) {
         for link in all {
             // Orphans of one name are each other's namesakes, and say nothing about each other.
-            let is_entered = self.entries.contains_key(&link.object.address());
-            let possible = link.possible_sources().iter().filter(|_| !is_entered);
+            let possible = link.possible_sources().iter().filter(|_| !request.concerns(link));
             for source in link.source().into_iter().chain(possible).filter(|source| source.cluster.is_empty()) {
-                self.spare(&source.address(), Objection::ReferredTo(format!("{}, as its source", link.object)));
+                self.spare(
+                    &source.address(),
+                    Objection::ReferredTo(Match::Field, format!("{}, as its source", link.object)),
+                );
             }
         }
     }
 
-    pub(super) fn check_consumers(&mut self, consumers: &BTreeMap<Address, Vec<Consumer>>) {
-        for (address, consumer) in consumers.iter().filter_map(|(address, all)| Some((address, all.first()?))) {
-            self.spare(address, Objection::ReferredTo(format!("{}, in {}", consumer.object, consumer.via)));
+    pub(super) fn check_referrers(&mut self, referrers: &Referrers) {
+        // The garbage collector would delete an object of any kind that has a copy for its owner.
+        for (dependent, owner) in referrers.dependents() {
+            self.spare(owner, Objection::ReferredTo(Match::Field, format!("{dependent}, in metadata.ownerReferences")));
         }
-    }
-
-    /// The garbage collector would delete an object of any kind that has a copy for its owner.
-    pub(super) fn check_dependents(&mut self, dependents: &[(Reference, Address)]) {
-        for (dependent, owner) in dependents {
-            self.spare(owner, Objection::ReferredTo(format!("{dependent}, in metadata.ownerReferences")));
+        for (address, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.objection.is_none()) {
+            entry.objection = referrers.surest_consumer_of(address).as_ref().map(Objection::for_use_by);
         }
     }
 }

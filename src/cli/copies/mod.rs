@@ -1,5 +1,6 @@
 //! `copies`: everything that was made from a source.
 
+mod consumers;
 mod draw;
 mod holdups;
 
@@ -19,6 +20,7 @@ use super::{
     terminal,
 };
 use crate::{
+    files::ConfigText,
     inventory,
     judge::{
         Link, State, Unseen,
@@ -80,8 +82,9 @@ impl Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
+    let config_text = if args.consumers { ConfigText::Whole } else { ConfigText::Names };
     let read = async || {
-        let mut clusters = args.input.open(globals).await?;
+        let mut clusters = args.input.open_with(globals, config_text).await?;
         let (kind, root) = args.target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
         let family = inventory::family(&mut clusters, &kind, &root).await?;
         anyhow::Ok((clusters, family))
@@ -104,13 +107,14 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     family.narrow(|link| {
         args.has_state_of(link) && args.selector.as_ref().is_none_or(|it| clusters.is_selected(link, it))
     });
-    let unseen_consumers =
-        if args.consumers { inventory::add_consumers(&mut clusters, &mut family).await? } else { Vec::new() };
+    if args.consumers {
+        inventory::add_consumers(&mut clusters, &mut family).await?;
+    }
     let links: Vec<_> = family.links().filter(|link| args.has_state_of(link)).collect();
     let unseen_copies = [&family.unseen[..], &family.unseen_elsewhere].concat();
-    terminal::print(&render(&args, &family, &links, &[&unseen_copies[..], &unseen_consumers].concat())?)?;
+    terminal::print(&render(&args, &family, &links, &[&unseen_copies[..], &family.unseen_consumers].concat())?)?;
     output::warn("the list may be incomplete: ", &unseen_copies);
-    output::warn("there may be more references: ", &unseen_consumers);
+    output::warn("there may be more references: ", &family.unseen_consumers);
     note_links(&args, &links);
     output::note_limits(&clusters, family.links());
 
@@ -133,15 +137,15 @@ fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> a
         object: ReferenceJson<'a>,
         consumers: Vec<ConsumerJson<'a>>,
     }
-    let consumers = family.root_consumers.as_ref().map(|consumers| consumers.iter().map(Into::into).collect());
-    let source = consumers.map(|consumers| Source { object: (&family.root).into(), consumers });
+    let of_root = family.root_consumers.as_ref().map(|consumers| consumers.iter().map(Into::into).collect());
+    let source = of_root.map(|consumers| Source { object: (&family.root).into(), consumers });
     let report = Report { source, items: Items::new(links, unseen) };
     Ok(match args.output {
-        None => draw::tree(family) + &draw::restarts(family, links),
+        None => draw::tree(family) + &consumers::restarts(family, links),
         Some(Output::Dot) => draw::dot(family),
         Some(Output::Mermaid) => draw::mermaid(family),
         Some(Output::Wide) if args.consumers => {
-            output::render(links, unseen, Some(Format::Wide))? + &draw::consumer_table(family, links)
+            output::render(links, unseen, Some(Format::Wide))? + &consumers::table(family, links)
         }
         Some(Output::Wide) => output::render(links, unseen, Some(Format::Wide))?,
         Some(Output::Name) => output::render(links, unseen, Some(Format::Name))?,

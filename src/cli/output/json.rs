@@ -83,15 +83,27 @@ impl<'a> From<&'a Reference> for ReferenceJson<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct ConsumerJson<'a> {
     object: ReferenceJson<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<&'a str>,
     via: &'a str,
+    r#match: &'static str,
+    likely: bool,
     needs_restart: Restart,
     #[serde(skip_serializing_if = "Option::is_none")]
     workload: Option<ReferenceJson<'a>>,
 }
 
 impl<'a> From<&'a Consumer> for ConsumerJson<'a> {
-    fn from(Consumer { object, via, needs_restart, workload }: &'a Consumer) -> Self {
-        Self { object: object.into(), via, needs_restart: *needs_restart, workload: workload.as_ref().map(Into::into) }
+    fn from(Consumer { object, tool, via, found, needs_restart, workload }: &'a Consumer) -> Self {
+        Self {
+            object: object.into(),
+            tool: *tool,
+            via,
+            r#match: found.as_str(),
+            likely: found.is_likely(),
+            needs_restart: *needs_restart,
+            workload: workload.as_ref().map(Into::into),
+        }
     }
 }
 

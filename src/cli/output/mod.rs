@@ -5,5 +5,5 @@ mod notes;
 mod table;
 
 pub use json::{ConsumerJson, Items, LinkJson, Reason, ReferenceJson};
-pub use notes::{note_limits, warn};
+pub use notes::{note_exceptions, note_limits, warn};
 pub use table::{Format, coloured_states, render, states_text};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::{
     cli::terminal,
     inventory::{Clusters, Inventory},
-    judge::{Cause, Link, State, Unseen, Why},
+    judge::{Cause, Link, State, Unseen, Why, exceptions::Exceptions},
     words::abridged,
 };
 
@@ -16,6 +16,15 @@ pub fn warn(lead: &str, unseen: &[Unseen]) {
     for line in abridged(Unseen::summarize(unseen), MOST_WARNINGS) {
         terminal::note("warning", &format!("{lead}{line}"));
     }
+}
+
+/// Those that have expired, and those that fitted nothing.
+pub fn note_exceptions(exceptions: &Exceptions) {
+    for exception in exceptions.expired() {
+        let date = exception.expires.as_deref().unwrap_or_default();
+        terminal::note("error", &format!("{}: expired on {date}: {}", exception.place, exception.reason));
+    }
+    exceptions.unused().for_each(|it| terminal::note("note", &format!("{}: this exception was not needed", it.place)));
 }
 
 /// What limits the verdicts on these links.

@@ -79,13 +79,13 @@ impl Command {
             }
             (Self::Prune, _) => {
                 let states = vec![State::Orphaned, State::Untargeted];
-                let request = prune::Request {
+                let options = prune::Options {
                     states,
-                    includes_unmarked: true,
-                    field_managers: vec![COPIER.into()],
+                    include_unmarked: true,
+                    copier_managers: vec![COPIER.into()],
                     ..Default::default()
                 };
-                let plan = prune::plan(clusters.home, &request).await?;
+                let plan = prune::plan(clusters.home, &prune::Request { options, ..Default::default() }, None).await?;
                 answer.approved = plan.deletions().map(|(address, _)| address.clone()).collect();
                 answer.links = plan.entries.into_values().map(|entry| entry.link).collect();
                 let says_it_is_incomplete = !plan.unseen.is_empty() || answer.has_an_unreadable_copy();

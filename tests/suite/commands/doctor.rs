@@ -47,6 +47,20 @@ fn it_notices_copies_that_another_account_writes() {
 }
 
 #[test]
+fn it_says_which_kinds_the_caller_cannot_search() {
+    let cluster = Cluster::shared();
+    cluster.serve("replicator", replicator_spec(json!({})));
+    assert!(cluster.cli(&["doctor"]).ok().contains("you can list every kind"));
+    let served = cluster.admin.read("/apis");
+    let named = served["groups"].as_array().unwrap().iter().map(|group| group["name"].as_str().unwrap());
+    let groups = Vec::from_iter(named.filter(|group| *group != "example.org").chain([""]));
+    cluster.grant_tenant(None, json!([{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]));
+    let report = cluster.cli_as("tenant", &["doctor"]).out;
+    let problem = "you may not list 2 kinds in all namespaces: databases.example.org, queues.example.org";
+    assert!(report.contains(problem) && report.contains("auditor.listEveryKind"), "{report}");
+}
+
+#[test]
 fn its_own_forgery_is_not_counted_as_tampering() {
     let cluster = Cluster::shared();
     cluster.serve("replicator", replicator_spec(json!({})));

@@ -30,15 +30,17 @@ fn assert_auditor_sees_all(chart_args: &[&str], commands: &[&[&str]]) {
 fn the_auditor_sees_all_that_the_reading_commands_need() {
     let commands: [&[&str]; 3] = [
         &["audit", "-A"],
-        &["copies", "secret/db", "-n", "platform", "--consumers", "--wait"],
+        &["copies", "secret/db", "-n", "platform", "--wait"],
         &["trace", "secret/db", "-n", "team-a"],
     ];
     assert_auditor_sees_all(&[], &commands);
 }
 
 #[test]
-fn an_auditor_that_may_list_every_kind_can_plan_a_prune() {
-    assert_auditor_sees_all(&["--set", "auditor.listEveryKind=true"], &[&["prune", "-A", "--dry-run"]]);
+fn an_auditor_that_may_list_every_kind_finds_consumers_and_can_plan_a_prune() {
+    let commands: [&[&str]; 2] =
+        [&["copies", "secret/db", "-n", "platform", "--consumers"], &["prune", "-A", "--dry-run"]];
+    assert_auditor_sees_all(&["--set", "auditor.listEveryKind=true"], &commands);
 }
 
 #[test]
@@ -53,12 +55,10 @@ fn the_auditor_can_only_read_even_the_extra_kinds() {
 }
 
 #[test]
-fn the_auditor_may_list_every_kind_of_consumer() {
+fn the_auditor_may_list_every_kind_of_workload() {
     let role = bind_auditor(&Cluster::shared(), &[]);
     let fields: Value = serde_saphyr::from_str(include_str!("../../../src/consumers/fields.yaml")).unwrap();
-    let others = fields["otherKinds"].as_array().unwrap().iter().flat_map(|kinds| kinds["from"].as_array().unwrap());
-    let workloads = fields["podSpecs"].as_object().unwrap().keys().map(String::as_str);
-    for resource in workloads.chain(others.map(|resource| resource.as_str().unwrap())) {
+    for resource in fields["podSpecs"].as_object().unwrap().keys() {
         let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
         let covers = |rule: &Value| {
             rule["apiGroups"][0] == group && rule["resources"].as_array().unwrap().contains(&plural.into())

@@ -65,6 +65,22 @@ fn an_unknown_field_manager_is_believed_if_the_write_was_witnessed_or_the_user_v
 }
 
 #[test]
+fn a_profile_that_lists_no_field_manager_has_its_witnessed_copies_pruned() {
+    let cluster = Cluster::shared();
+    let by_annotation = json!({"by": "reference", "scope": "sameNamespace", "proof": "agent", "name": {"annotation": "example.org/of"}});
+    let custom = json!({"resources": ["secrets"], "locators": [by_annotation]});
+    cluster.serve("tool", json!({"profile": "custom", "custom": custom, "agent": {"users": ["tool"]}}));
+    let source = cluster.admin.create(&secret("team-a/original", json!({})));
+    for manager in ["tool", "kubectl-create"] {
+        let copy = secret(&format!("team-a/by-{manager}"), json!({"annotations": {"example.org/of": "original"}}));
+        cluster.admin.named("tool").with_manager(manager).create(&copy);
+    }
+    cluster.admin.delete(&source);
+    let expected = [("team-a/by-tool", "delete"), ("team-a/by-kubectl-create", "OtherFieldManager")];
+    assert_eq!(plan(&cluster, &[]), state_map(&expected));
+}
+
+#[test]
 fn a_copy_that_another_source_now_targets_is_spared() {
     let cluster = cluster_with_policy();
     orphan(&cluster, "old");
@@ -147,7 +163,7 @@ fn a_secret_is_spared_if_an_external_secret_might_read_it() {
     orphan(&cluster, "old");
     let ran = plan_of_tenant(&cluster, &["*"], "external-secrets.io");
     assert_eq!(prune_actions(&ran.json())["team-a/old"], "ConsumersNotRead");
-    assert!(ran.code == 1 && ran.err.contains("externalsecrets.external-secrets.io could not be read"), "{ran:?}");
+    assert!(ran.code == 1 && ran.err.contains(" externalsecrets.external-secrets.io"), "{ran:?}");
 }
 
 #[test]

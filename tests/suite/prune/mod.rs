@@ -1,8 +1,11 @@
 //! `prune`. The recorded clean-up has the cases that need the real replicator's writes.
 
+mod backups;
 mod guards;
 mod random_histories;
 mod running;
+mod saved_plans;
+mod uses;
 
 use std::collections::BTreeMap;
 
@@ -31,6 +34,9 @@ fn orphan_in(cluster: &Cluster, namespace: &str, name: &str) -> Value {
 fn orphan(cluster: &Cluster, name: &str) -> Value {
     orphan_in(cluster, "team-a", name)
 }
+
+/// The arguments of a run that deletes, and reports in JSON.
+const PRUNE: [&str; 5] = ["prune", "-A", "--yes", "-o", "json"];
 
 fn plan(cluster: &Cluster, more: &[&str]) -> BTreeMap<String, String> {
     prune_actions(&cluster.cli(&[&["prune", "-A", "--dry-run", "-o", "json"], more].concat()).json())

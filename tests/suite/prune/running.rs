@@ -1,10 +1,10 @@
-//! The question, the backup, the fresh read and the deletes.
+//! The question, the fresh checks, the deletes and what is said of them.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::json;
 
-use super::{cluster_with_policy, orphan, orphan_in};
+use super::{PRUNE, cluster_with_policy, orphan, orphan_in};
 use crate::support::*;
 
 #[test]
@@ -41,88 +41,90 @@ fn what_happens_while_the_question_is_open_counts() {
     );
 }
 
-/// Runs `prune`, and `meanwhile` in the middle of its first delete.
-fn prune_with_interference(cluster: &Cluster, meanwhile: impl Fn(&Client) + Send + Sync + 'static) -> Ran {
-    let admin = cluster.admin.clone();
-    let once = std::sync::Once::new();
-    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["secrets"]});
-    let probed = std::sync::Arc::new(std::sync::atomic::AtomicBool::new(false));
-    let seen = probed.clone();
-    register_webhook(cluster, "interferes", json!({"rules": [rule]}), move |request| {
-        seen.store(true, std::sync::atomic::Ordering::SeqCst);
-        if request["dryRun"] != true {
-            once.call_once(|| meanwhile(&admin));
-        }
-        json!([])
-    });
-    let probe = format!("{}?dryRun=All", url_of(&cluster.admin.create(&secret("platform/probe", json!({})))));
-    until("the webhook", || {
-        cluster.admin.call("DELETE", &probe, "", &serde_json::Value::Null);
-        probed.load(std::sync::atomic::Ordering::SeqCst)
-    });
-    cluster.cli(&["prune", "-A", "--yes", "-o", "json"])
+/// Runs `prune`. The first delete is answered by `first`, which may also change the cluster.
+fn prune_after(cluster: &Cluster, first: impl Fn() -> Option<u16> + Sync) -> Ran {
+    let is_first = AtomicBool::new(true);
+    let fault = |path: &str| (path.starts_with("DELETE") && is_first.swap(false, SeqCst)).then(&first).flatten();
+    cluster.cli_with_faults(&PRUNE, &fault)
 }
 
 #[test]
 fn the_source_is_looked_for_again_between_deletes() {
-    let (cluster, _server) = Cluster::with_server(&[]);
-    cluster.serve("replicator", replicator_spec(json!({})));
+    let cluster = cluster_with_policy();
     ["first", "second"].iter().for_each(|name| drop(orphan(&cluster, name)));
-    let ran = prune_with_interference(&cluster, |admin| drop(admin.create(&pushing_to("platform/second", "team-a"))));
-    assert_eq!(
-        prune_actions(&ran.json()),
-        state_map(&[("team-a/first", "deleted"), ("team-a/second", "ChangedSincePlan")])
-    );
+    let ran = prune_after(&cluster, || {
+        cluster.admin.create(&pushing_to("platform/second", "team-a"));
+        None
+    });
+    assert_eq!([0, 1].map(|i| ran.json()["items"][i]["action"].take()), ["deleted", "spare"], "{ran:#?}");
 }
 
 #[test]
 fn a_write_just_before_the_delete_fails_its_precondition() {
-    let (cluster, _server) = Cluster::with_server(&[]);
-    cluster.serve("replicator", replicator_spec(json!({})));
+    let cluster = cluster_with_policy();
     let copy = orphan(&cluster, "old");
-    let ran = prune_with_interference(&cluster, move |admin| drop(admin.named("tenant").patch(&copy, new_data())));
+    let ran = prune_after(&cluster, || {
+        cluster.admin.named("tenant").patch(&copy, new_data());
+        None
+    });
     assert_eq!(prune_actions(&ran.json()), state_map(&[("team-a/old", "ChangedSincePlan")]));
 }
 
 #[test]
-fn the_backup_is_private_and_kubectl_restores_from_it() {
-    let cluster = cluster_with_policy();
-    let copy = orphan(&cluster, "old");
-    let dir = tempfile::TempDir::new().unwrap();
-    let path = dir.path().join("pruned.json");
-    let ran = cluster.cli(&["prune", "-A", "--yes", "--backup", path.to_str().unwrap()]);
-    assert!(ran.code == 0 && !format!("{ran:?}").contains("b25l") && cluster.admin.find(&copy).is_none(), "{ran:?}");
-    assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, 0o600);
-    cluster.run("kubectl", &["create", "-f", path.to_str().unwrap()]).ok();
-    assert_eq!(cluster.admin.get(&copy)["data"], copy["data"]);
+fn a_delete_that_was_throttled_or_timed_out_is_checked_again() {
+    for status in [429, 504] {
+        let cluster = cluster_with_policy();
+        ["first", "second"].iter().for_each(|name| drop(orphan(&cluster, name)));
+        let ran = prune_after(&cluster, || {
+            let user = merged(&object("example.org/v1", "Queue", "team-a/late"), json!({"spec": {"login": "first"}}));
+            cluster.admin.create(&user);
+            Some(status)
+        });
+        let expected = state_map(&[("team-a/first", "ReferredTo"), ("team-a/second", "deleted")]);
+        assert_eq!(prune_actions(&ran.json()), expected);
+    }
 }
 
 #[test]
-fn nothing_is_deleted_if_the_backup_cannot_be_written() {
+fn a_pod_that_comes_between_two_deletes_spares_the_second_copy() {
     let cluster = cluster_with_policy();
-    let copy = orphan(&cluster, "old");
-    cluster.cli(&["prune", "-A", "--yes", "--backup", "no-such-folder/pruned.json"]).fails_with("nothing was deleted");
-    assert!(cluster.admin.find(&copy).is_some());
+    orphan(&cluster, "first");
+    orphan_in(&cluster, "team-b", "second");
+    let ran = prune_after(&cluster, || {
+        cluster.admin.create(&merged(&object("v1", "Pod", "team-b/late"), json!({"spec": pod_spec_using("second")})));
+        None
+    });
+    assert_eq!(prune_actions(&ran.json()), state_map(&[("team-a/first", "deleted"), ("team-b/second", "ReferredTo")]));
 }
 
 #[test]
-fn a_second_run_finishes_the_job_and_keeps_the_first_backup() {
+fn a_copy_that_someone_else_deletes_first_is_gone_already() {
     let cluster = cluster_with_policy();
-    let [_, refused] = ["first", "second"].map(|name| orphan(&cluster, name));
-    let dir = tempfile::TempDir::new().unwrap();
-    let rules = json!([
-        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]},
-        {"apiGroups": [""], "resources": ["secrets"], "resourceNames": ["first"], "verbs": ["delete"]},
-    ]);
-    cluster.grant_tenant(None, rules);
-    let path = dir.path().join("pruned.json");
-    let args = ["prune", "-A", "--yes", "--backup", path.to_str().unwrap()];
-    let stopped = cluster.cli_as("tenant", &args);
-    assert!(stopped.code == 1 && stopped.out.contains("team-a/second could not be deleted"), "{stopped:?}");
-    let first_backup = fs::read(&path).unwrap();
+    let early = orphan(&cluster, "early");
+    let ran = cluster.cli_confirmed_after(&["prune", "-A"], || cluster.admin.delete(&early));
+    assert!(ran.ok().ends_with("Secret team-a/early was gone already\nDeleted 0 copies.\n"));
 
-    assert!(cluster.cli(&args).err.contains("pruned.1.json"));
-    assert!(cluster.admin.find(&refused).is_none() && fs::read(&path).unwrap() == first_backup);
+    let late = orphan(&cluster, "late");
+    let ran = prune_after(&cluster, || {
+        cluster.admin.delete(&late);
+        None
+    });
+    assert_eq!((ran.code, &ran.json()["items"][0]["action"]), (0, &json!("gone")));
+}
+
+#[test]
+fn a_copy_that_our_finalizer_holds_is_deleted_only_while_the_server_runs() {
+    let (cluster, mut server) = Cluster::with_server(&[]);
+    cluster.serve("replicator", replicator_spec(json!({"finalizer": {}})));
+    let [_, held] = [orphan(&cluster, "released"), orphan_in(&cluster, "team-b", "held")];
+    assert!(cluster.cli(&["prune", "-n", "team-a", "--yes"]).ok().ends_with("Deleted 1 copy.\n"));
+
+    server.kill();
+    let ran = cluster.cli(&PRUNE);
+    let item = &ran.json()["items"][0];
+    assert_eq!((ran.code, &item["action"]), (1, &json!("terminating")), "{ran:#?}");
+    assert_eq!(item["because"]["message"], "it waits for agent.kube-provenance.io/replicator");
+    assert!(cluster.admin.find(&held).is_some());
 }
 
 #[test]

@@ -63,12 +63,7 @@ fn each_sort_of_consumer_is_found_with_its_field() {
         &object("gateway.networking.k8s.io/v1", "Gateway", "elsewhere/edge"),
         json!({"spec": {"listeners": [{"tls": {"certificateRefs": [reference]}}]}}),
     );
-    cluster.admin.expect(
-        "POST",
-        "/apis/gateway.networking.k8s.io/v1/namespaces/elsewhere/gateways",
-        "application/json",
-        &gateway,
-    );
+    cluster.admin.create(&gateway);
     let csi = json!({"driver": "example.org", "volumeHandle": "1", "nodeStageSecretRef": reference});
     create(
         &cluster,
@@ -94,6 +89,15 @@ fn a_referrer_that_a_policy_declares_is_a_consumer() {
     cluster.serve("declares", replicator_spec(json!({"observe": true, "finalizer": {"references": [reference]}})));
     create(&cluster, "example.org/v1", "Database", "team-a/orders", json!({"spec": {"secretName": "db"}}));
     assert_eq!(kinds_and_fields(&consumers(&cluster)), ["Database spec.secretName"]);
+}
+
+#[test]
+fn a_kind_that_nothing_declares_is_searched_for_the_name() {
+    let (cluster, _) = cluster_with_copies();
+    create(&cluster, "example.org/v1", "Database", "team-a/a", json!({"spec": {"engine": "db"}}));
+    create(&cluster, "example.org/v1", "Queue", "team-a/b", json!({"spec": {"secretName": "db"}}));
+    let found = Vec::from_iter(consumers(&cluster).iter().map(|it| json!([it["via"], it["match"], it["likely"]])));
+    assert_eq!(found, [json!(["spec.secretName", "name", true]), json!(["spec.engine", "name", false])]);
 }
 
 #[test]
@@ -164,6 +168,7 @@ fn a_kind_that_cannot_be_read_is_named() {
     let ran = cluster.cli_as("tenant", &["copies", "secret/db", "-n", "platform", "--consumers"]);
     let warning = ran.err.lines().find(|line| line.contains("there may be more references"));
     assert!(warning.is_some_and(|line| line.contains("forbidden") && line.contains("deployments.apps")), "{ran:?}");
+    assert!(ran.out.contains("references unknown") && !ran.out.contains("no reference found"), "{ran:?}");
 }
 
 #[test]

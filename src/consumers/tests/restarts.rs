@@ -1,17 +1,13 @@
 use serde_json::{Value, json};
 
-use super::*;
-use crate::testing::merged;
+use crate::{
+    consumers::{Age, Restart, known::pointers},
+    testing::merged,
+};
 
 const EARLY: &str = "2026-01-01T10:00:00Z";
 const ROTATION: &str = "2026-01-01T11:00:00Z";
 const LATE: &str = "2026-01-01T12:00:00Z";
-
-/// As `secrets team/db`, with `*` for any namespace.
-fn mentions(resource: &str, namespace: &str, body: Value) -> Vec<String> {
-    let describe = |Use { of, .. }| format!("{} {}/{}", of.resource, of.namespace.as_deref().unwrap_or("*"), of.name);
-    uses(resource, namespace, &body).into_iter().map(describe).collect()
-}
 
 fn with_env(name: &str) -> Value {
     json!({"name": name, "envFrom": [{"secretRef": {"name": "db"}}]})
@@ -28,64 +24,12 @@ fn running_since(time: &str) -> Value {
 }
 
 fn restart_after(age: Age, spec: Value, status: Value) -> Restart {
-    let uses = uses("pods", "team", &json!({"spec": spec, "status": status}));
+    let uses = pointers("pods", "team", &json!({"spec": spec, "status": status}));
     uses.iter().map(|used| used.uptake.restart(age)).max().unwrap()
 }
 
 fn restart(spec: Value, status: Value) -> Restart {
     restart_after(Age { created: EARLY.parse().ok(), content_written: ROTATION.parse().ok() }, spec, status)
-}
-
-#[test]
-fn the_list_of_fields_parses() {
-    serde_saphyr::from_str::<fields::Fields>(include_str!("fields.yaml")).unwrap();
-}
-
-#[test]
-fn an_idle_cron_job_refers_through_its_init_container() {
-    let spec = json!({"jobTemplate": {"spec": {"template": {"spec": {"initContainers": [with_env("init")]}}}}});
-    let found = uses("cronjobs.batch", "team", &json!({"spec": spec}));
-    assert_eq!(found[0].via, "spec.jobTemplate.spec.template.spec.initContainers[*].envFrom[*].secretRef.name");
-}
-
-#[test]
-fn a_projected_volume_refers_to_both_kinds() {
-    let sources = json!([{"secret": {"name": "a"}}, {"configMap": {"name": "b"}}]);
-    let pod = json!({"spec": {"volumes": [{"projected": {"sources": sources}}]}});
-    assert_eq!(mentions("pods", "team", pod), ["secrets team/a", "configmaps team/b"]);
-}
-
-#[test]
-fn a_gateways_reference_gives_its_kind_and_namespace() {
-    let references = json!([
-        {"name": "a"},
-        {"name": "b", "namespace": "other", "kind": "ConfigMap", "group": ""},
-        {"name": "c", "kind": "Secret", "group": "example.org"},
-    ]);
-    let gateway = json!({"spec": {"listeners": [{"tls": {"certificateRefs": references}}]}});
-    assert_eq!(
-        mentions("gateways.gateway.networking.k8s.io", "team", gateway),
-        ["secrets team/a", "configmaps other/b"]
-    );
-}
-
-#[test]
-fn an_annotation_may_give_a_namespace_before_the_name() {
-    let ingress = json!({"metadata": {"annotations": {"nginx.ingress.kubernetes.io/auth-secret": "other/users"}}});
-    assert_eq!(mentions("ingresses.networking.k8s.io", "team", ingress), ["secrets other/users"]);
-}
-
-#[test]
-fn a_reference_that_leaves_the_namespace_open_may_mean_any() {
-    let parameters = json!({
-        "csi.storage.k8s.io/node-stage-secret-name": "key",
-        "csi.storage.k8s.io/node-stage-secret-namespace": "${pvc.namespace}",
-    });
-    assert_eq!(mentions("storageclasses.storage.k8s.io", "", json!({"parameters": parameters})), ["secrets */key"]);
-    let volume = json!({"spec": {"rbd": {"secretRef": {"name": "key"}}}});
-    assert_eq!(mentions("persistentvolumes", "", volume), ["secrets */key"]);
-    let istio = json!({"spec": {"servers": [{"tls": {"credentialNames": ["key"]}}]}});
-    assert_eq!(mentions("gateways.networking.istio.io", "team", istio), ["secrets */key"]);
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! Everything that one object refers to.
+//! What one object refers to in the fields that we know.
 
 use serde_json::Value;
 
 use super::{
-    fields::{FIELDS, Field, Mention},
+    fields::{FIELDS, Field},
+    pointer::Pointer,
     restart::{LivePod, Uptake},
 };
 use crate::{
@@ -11,58 +12,46 @@ use crate::{
     object::Resource,
 };
 
-/// The kinds for which the referring fields are known.
-pub const CONSUMED: [&str; 2] = ["secrets", "configmaps"];
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
 
-pub struct Use {
-    pub of: Mention,
-    /// The referring field.
-    pub via: String,
-    pub uptake: Uptake,
+pub fn kinds_with_known_fields() -> impl Iterator<Item = &'static Resource> {
+    FIELDS.pod_specs.keys().chain(FIELDS.other_kinds.iter().flat_map(|kinds| &kinds.from))
 }
 
-pub struct ConsumerKind {
-    pub resource: &'static Resource,
-    /// Its objects refer to nothing outside their own namespace.
-    pub is_local: bool,
+pub fn has_known_fields(resource: &str) -> bool {
+    kinds_with_known_fields().any(|known| known == resource)
 }
 
-/// The kinds that can refer to any of these.
-pub fn kinds_referring_to(is_wanted: impl Fn(&str) -> bool) -> Vec<ConsumerKind> {
-    let is_any_wanted = CONSUMED.into_iter().any(&is_wanted);
-    let is_relevant = |field: &Field| field.to.as_deref().map_or(is_any_wanted, &is_wanted);
-    let workloads = FIELDS.pod_specs.keys().filter(|_| is_any_wanted).map(|resource| (resource, true));
-    let others = FIELDS.other_kinds.iter().filter(|kinds| kinds.fields.iter().any(is_relevant));
-    let others = others.flat_map(|kinds| kinds.from.iter().map(|resource| (resource, kinds.same_namespace)));
-    workloads.chain(others).map(|(resource, is_local)| ConsumerKind { resource, is_local }).collect()
+/// Whether it is a Pod, or has the template of one.
+pub fn has_pod_spec(resource: &str) -> bool {
+    FIELDS.pod_specs.contains_key(resource)
 }
 
-/// Everything that this object refers to.
-pub fn uses(resource: &str, namespace: &str, body: &Value) -> Vec<Use> {
-    let mut reader = Reader { namespace, uses: Vec::new() };
+pub fn pointers(resource: &str, namespace: &str, body: &Value) -> Vec<Pointer> {
+    let mut reader = Reader { namespace, pointers: Vec::new() };
     for kinds in FIELDS.other_kinds.iter().filter(|kinds| kinds.from.iter().any(|from| from == resource)) {
         reader.read(&kinds.fields, "", body, Uptake::Later);
     }
     if let Some(path) = FIELDS.pod_specs.get(resource) {
-        reader.read(&FIELDS.on_workload, "", body, Uptake::Later);
-        let pod = LivePod::of(body).filter(|_| resource == "pods");
+        reader.read(&FIELDS.in_metadata, "metadata.", &body["metadata"], Uptake::Later);
+        if let Some(template) = path.as_str().strip_suffix(".spec") {
+            let metadata = template.split('.').chain(["metadata"]).fold(body, |value, key| &value[key]);
+            reader.read(&FIELDS.in_metadata, &format!("{template}.metadata."), metadata, Uptake::Later);
+        }
+        let pod = LivePod::of(resource, body);
         path.select(body).into_iter().for_each(|spec| reader.read_pod_spec(path.as_str(), spec, pod));
     }
-    reader.uses
+    reader.pointers
 }
 
 struct Reader<'a> {
     namespace: &'a str,
-    uses: Vec<Use>,
+    pointers: Vec<Pointer>,
 }
 
 impl Reader<'_> {
     fn read(&mut self, fields: &[Field], prefix: &str, within: &Value, uptake: Uptake) {
-        for field in fields {
-            let used = |of| Use { of, via: format!("{prefix}{}", field.path()), uptake };
-            self.uses.extend(field.mentions(within, self.namespace).into_iter().map(used));
-        }
+        self.pointers.extend(fields.iter().flat_map(|field| field.pointers(within, prefix, self.namespace, uptake)));
     }
 
     /// `pod` is `None` for a template.
@@ -71,7 +60,10 @@ impl Reader<'_> {
         self.read(&FIELDS.in_pod_spec, &format!("{path}."), spec, Uptake::Later);
         for list in CONTAINER_LISTS {
             for container in items(&spec[list]) {
-                self.read(&FIELDS.in_container, &format!("{path}.{list}[*]."), container, at_start_of(container));
+                let prefix = format!("{path}.{list}[*].");
+                self.read(&FIELDS.in_container, &prefix, container, at_start_of(container));
+                let through_the_api = pod.map_or(Uptake::Later, LivePod::through_the_api);
+                self.read(&FIELDS.for_program, &prefix, container, through_the_api);
             }
         }
         let prefix = format!("{path}.volumes[*].");

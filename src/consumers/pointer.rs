@@ -1,0 +1,85 @@
+//! What a value refers to, before it is known which objects there are.
+
+use smol_str::SmolStr;
+
+use super::restart::Uptake;
+use crate::{object::Resource, policy::Selector};
+
+/// The kinds to which any object may refer.
+pub const CONSUMED: [&str; 2] = ["secrets", "configmaps"];
+
+/// How a consumer was found. The surest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Match {
+    /// A field that is known to refer to this kind.
+    Field,
+    /// A label, a pattern or a convention.
+    Selector,
+    /// The name stands in a value, and something beside it speaks of this kind.
+    LikelyName,
+    /// The name stands in a value.
+    BareName,
+}
+
+impl Match {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Field => "field",
+            Self::Selector => "selector",
+            Self::LikelyName | Self::BareName => "name",
+        }
+    }
+
+    pub fn is_likely(self) -> bool {
+        self != Self::BareName
+    }
+
+    /// As in "it is used by".
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Field => "used",
+            Self::Selector => "selected",
+            Self::LikelyName => "named",
+            Self::BareName => "perhaps named",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Pointer {
+    pub resource: Resource,
+    /// `None` if the value does not say, so that it may mean any.
+    pub namespace: Option<SmolStr>,
+    pub pick: Pick,
+    /// The path of the value.
+    pub via: String,
+    pub found: Match,
+    pub uptake: Uptake,
+}
+
+/// Which of the objects there.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Pick {
+    Name(SmolStr),
+    /// A regular expression. One that we cannot compile may match any name.
+    Pattern(String),
+    /// A name with variables such as `${pvc.name}`. The second text is the namespace, as it was given.
+    Template(String, String),
+    Labels(Selector),
+}
+
+impl Pick {
+    /// How sure a known field is that picks so.
+    pub fn by_known_field(&self) -> Match {
+        if matches!(self, Self::Name(_)) { Match::Field } else { Match::Selector }
+    }
+
+    /// From a selector in either of its forms. One that does not parse may match anything.
+    pub fn by_selector(value: &serde_json::Value) -> Self {
+        let selector = match value.as_str() {
+            Some(text) => text.parse().ok(),
+            None => serde::Deserialize::deserialize(value).ok(),
+        };
+        Self::Labels(selector.unwrap_or_default())
+    }
+}
