@@ -18,24 +18,30 @@ mod vault;
 mod chart;
 mod cpu;
 mod growth;
+mod kinds;
 mod kyverno;
 mod latency;
 mod million;
 mod peers;
 mod process;
+mod references;
 mod scale;
 mod stand_in;
 
 use std::ops::Range;
 
-const PARTS: [(&str, fn()); 6] = [
+const PARTS: [(&str, fn()); 8] = [
     ("cpu", cpu::run),
     ("latency", latency::run),
     ("kyverno", kyverno::run),
     ("scale", scale::run),
     ("million", million::run),
     ("growth", growth::run),
+    ("kinds", kinds::run),
+    ("references", references::run),
 ];
+/// The parts that need a folder from outside, and the variable that names it.
+const FOLDERS: [(&str, &str); 2] = [("kyverno", lab::FOLDER), ("references", references::FOLDER)];
 const WRITERS: usize = 8;
 
 fn main() {
@@ -47,8 +53,9 @@ fn main() {
     }
     for (name, run) in PARTS.into_iter().filter(|(name, _)| args.is_empty() || args.iter().any(|arg| arg == name)) {
         println!("\n## {name}\n");
-        if name == "kyverno" && args.is_empty() && std::env::var_os(lab::FOLDER).is_none() {
-            println!("NOT MEASURED: {} is not set; see CONTRIBUTING.md", lab::FOLDER);
+        let unset = FOLDERS.iter().find(|(part, variable)| *part == name && std::env::var_os(variable).is_none());
+        if let Some((_, variable)) = unset.filter(|_| args.is_empty()) {
+            println!("NOT MEASURED: {variable} is not set; see CONTRIBUTING.md");
             continue;
         }
         // On a thread of its own, since a part may pin itself to a core.

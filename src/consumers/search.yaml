@@ -102,5 +102,5 @@ otherMeanings:
 
 # A name with one of these words beside it is likely to be a reference.
 hints:
-  secrets: [secret, credential, cert, tls]
+  secrets: [secret, credential, cert, tls, token, password, keyref]
   configmaps: [configmap, config-map, config_map]

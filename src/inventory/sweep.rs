@@ -44,7 +44,7 @@ impl Inventory {
             outcome.or_else(|error| unseen_for(&kind.resource, error))
         };
         let mut all = Scan { kept: Vec::new(), unseen: self.unlisted_kinds(ignored) };
-        let mut scans = stream::iter(kinds).map(|kind| read_kind(kind)).buffer_unordered(KINDS_AT_ONCE);
+        let mut scans = stream::iter(kinds).map(&read_kind).buffer_unordered(KINDS_AT_ONCE);
         while let Some(scan) = scans.try_next().await? {
             all.add(scan);
         }

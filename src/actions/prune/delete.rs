@@ -146,7 +146,7 @@ async fn delete_while_fresh(
             (address, outcome)
         };
         let mut delay = Ok(());
-        for (address, outcome) in stream::iter(batch).map(|it| attempt(it)).buffered(BATCH).collect::<Vec<_>>().await {
+        for (address, outcome) in stream::iter(batch).map(&attempt).buffered(BATCH).collect::<Vec<_>>().await {
             match outcome {
                 Err(error) if is_passing(&error) => delay = Err(error),
                 outcome => _ = outcomes.insert(address, outcome.unwrap_or_else(|it| Outcome::Failed(it.to_string()))),

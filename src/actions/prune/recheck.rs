@@ -87,7 +87,7 @@ impl<'a> Recheck<'a> {
             Ok::<_, Error>((namespace.clone(), (Reading::since(began), found)))
         };
         let unread = namespaces.into_iter().filter(|namespace| !self.pods.contains_key(*namespace));
-        let lists = futures_util::future::try_join_all(unread.map(|namespace| read(namespace))).await?;
+        let lists = futures_util::future::try_join_all(unread.map(&read)).await?;
         self.pods.extend(lists);
         Ok(())
     }
