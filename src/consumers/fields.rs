@@ -59,6 +59,9 @@ pub struct Field {
     any_namespace: bool,
     #[serde(default, rename = "as")]
     form: Form,
+    /// A selector that is left out picks all.
+    #[serde(default)]
+    all_if_unset: bool,
     /// The tool also reads the object that has this after the name.
     suffix: Option<String>,
 }
@@ -76,6 +79,8 @@ enum Form {
     Template,
     /// A label selector.
     Selector,
+    /// The key of a label.
+    LabelKey,
     /// Flux's `namespace_name_group_kind`.
     InventoryId,
 }
@@ -92,7 +97,8 @@ impl Field {
                 let stated = self.stated_namespace(reference, stem);
                 for (in_value, pick, found) in self.with_suffix(self.form.picks(value, stated)) {
                     let namespace = in_value.or(stated).unwrap_or(own_namespace);
-                    let is_open = self.any_namespace || namespace.is_empty() || namespace.contains("${");
+                    // It may be a template, such as `${pvc.namespace}`.
+                    let is_open = self.any_namespace || namespace.is_empty() || namespace.contains('{');
                     pointers.extend(self.resources_in(reference, value).map(|resource| Pointer {
                         resource: resource.into(),
                         namespace: (!is_open).then(|| namespace.into()),
@@ -115,7 +121,8 @@ impl Field {
     fn values_in<'a>(&'a self, reference: &'a Value) -> Vec<(&'a str, &'a str, &'a Value)> {
         let wanted = self.name.as_deref().unwrap_or("name");
         let Some(ending) = wanted.strip_prefix('*') else {
-            return Vec::from_iter(reference.get(wanted).filter(|value| !value.is_null()).map(|it| (wanted, "", it)));
+            let value = &reference[wanted];
+            return Vec::from_iter((self.all_if_unset || !value.is_null()).then_some((wanted, "", value)));
         };
         let pairs = reference.as_object().into_iter().flatten();
         pairs.filter_map(|(key, value)| Some((key.as_str(), key.strip_suffix(ending)?, value))).collect()
@@ -171,6 +178,7 @@ impl Form {
                 texts.flat_map(picks).map(|pick| (None, pick)).collect()
             }
             Self::Selector => vec![(None, Pick::by_selector(value))],
+            Self::LabelKey => Vec::from_iter(names::is_key(text(value)).then(|| (None, Pick::by_selector(value)))),
             Self::InventoryId => {
                 let mut parts = text(value).split('_');
                 Vec::from_iter(parts.next().zip(parts.next()).map(|(namespace, its)| (Some(namespace), name(its))))

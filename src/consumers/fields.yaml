@@ -23,7 +23,7 @@ inContainer:
 
 # A container's program reads these itself, as kiwigrid's k8s-sidecar does for Grafana.
 forProgram:
-  - {at: "env[*]", when: {name: LABEL}, name: value, as: selector, anyNamespace: true}
+  - {at: "env[*]", when: {name: LABEL}, name: value, as: labelKey, anyNamespace: true}
 
 # Volumes whose files are the object's content.
 inVolume:
@@ -52,10 +52,11 @@ inMetadata:
   - {to: secrets, at: annotations, name: wave.pusher.com/extra-secrets}
   - {to: configmaps, at: annotations, name: wave.pusher.com/extra-configmaps}
 
-# In any kind, a label selector whose path ends so.
+# In any kind, these words say what a label selector is for: `secretSelector`, `secret.selector`, or a
+# `selector` beside `kind: Secret`.
 selectors:
-  secrets: [secretSelector, secretsSelector, secretLabelSelector, secret.selector]
-  configmaps: [configMapSelector, configMapsSelector, configMapLabelSelector, configMap.selector]
+  secrets: [secret, secrets, secretRef, secretRefs]
+  configmaps: [configMap, configMaps, configMapRef, configMapRefs]
 
 # These tools read whatever has one of their labels.
 labels:
@@ -75,6 +76,7 @@ otherKinds:
     fields:
       - {to: secrets, at: "rules[*]", when: {resources: secrets}, name: resourceNames}
       - {to: configmaps, at: "rules[*]", when: {resources: configmaps}, name: resourceNames}
+      - {at: "rules[*]", when: {resources: "*"}, name: resourceNames}
 
   # The kind of the parameters is stated in the policy, so these may mean either.
   - from:
@@ -171,7 +173,12 @@ otherKinds:
 
   - from: [clusterpolicies.kyverno.io, policies.kyverno.io]
     fields:
-      - {at: "spec.rules[*].generate.cloneList", name: selector, namespace: namespace, as: selector}
+      - {at: "spec.rules[*].generate.cloneList", name: selector, namespace: namespace, as: selector, allIfUnset: true}
+      - at: spec.rules[*].generate.foreach[*].cloneList
+        name: selector
+        namespace: namespace
+        as: selector
+        allIfUnset: true
 
   - from:
       - addonproviders.operator.cluster.x-k8s.io

@@ -10,6 +10,7 @@ mod reach;
 mod referrers;
 mod restart;
 mod search;
+mod selectors;
 #[cfg(test)]
 mod tests;
 mod values;

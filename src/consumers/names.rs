@@ -7,7 +7,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
-    pointer::{Match, Pick, Pointer},
+    pointer::{CONSUMED, Match, Pick, Pointer},
     reach::RULES,
     restart::Uptake,
     values::{ITEM, Site, walk},
@@ -38,6 +38,7 @@ pub struct NameSearch {
 /// The object that is searched.
 pub struct Subject<'a> {
     pub resource: &'a str,
+    pub name: &'a str,
     /// `None` if it is in none, so that it may mean any.
     pub namespace: Option<&'a SmolStr>,
     pub body: &'a Value,
@@ -57,6 +58,18 @@ struct Hit<'a> {
     map: Option<Map>,
 }
 
+impl Hit<'_> {
+    /// As in `app: db` on an object named `db`. A copy also has its source's annotations, which speak of that name.
+    fn is_own_name_of(&self, subject: &Subject<'_>) -> bool {
+        let describes_itself = match self.map {
+            Some(Map::Labels) => true,
+            Some(Map::Annotations) => CONSUMED.contains(&subject.resource),
+            None => false,
+        };
+        describes_itself && self.name == subject.name && self.found == Match::BareName && self.namespace.is_none()
+    }
+}
+
 impl NameSearch {
     pub fn new(wanted: &Wanted, mut vocabulary: Vocabulary) -> Result<Self, BuildError> {
         vocabulary.namespaces.extend(wanted.addresses().map(|address| address.namespace.clone()));
@@ -72,7 +85,7 @@ impl NameSearch {
     }
 
     /// A name counts in the subject's own namespace, and in another whose name stands in the same part of the
-    /// subject: its labels, its annotations or its body. One that is given a namespace counts only there.
+    /// subject: its labels, its annotations or its body. One that is given a namespace counts in no third one.
     pub fn uses(&self, wanted: &Wanted, subject: &Subject<'_>) -> Vec<Use> {
         let hits = self.hits(wanted, subject);
         let standing = if hits.is_empty() { BTreeSet::new() } else { self.namespaces_in(subject) };
@@ -98,11 +111,9 @@ impl NameSearch {
         let known: HashSet<_> = subject.known.iter().filter_map(named_field).collect();
         let mut hits = BTreeMap::<_, BTreeSet<String>>::new();
         walk(subject.resource, subject.body, |site| {
-            // A map such as `secrets` may have their names for its keys.
-            let key = Some(site.key).filter(|_| mentions_a_kind(site.holder.key));
-            for text in site.value.as_str().into_iter().chain(key) {
-                for hit in self.hits_in(wanted, site, text) {
-                    if !known.contains(&(site.path.trim_end_matches(ITEM), hit.name)) {
+            for text in site.value.as_str().into_iter().chain(self.may_be_a_name(site).then_some(site.key)) {
+                for hit in self.hits_in(wanted, subject, site, text) {
+                    if !known.contains(&(site.path.trim_end_matches(ITEM), hit.name)) && !hit.is_own_name_of(subject) {
                         let paths = hits.entry(hit).or_default();
                         paths.extend((paths.len() < MOST_PATHS).then(|| site.path.to_owned()));
                     }
@@ -112,7 +123,19 @@ impl NameSearch {
         hits
     }
 
-    fn hits_in<'a>(&'a self, wanted: &'a Wanted, site: &Site<'_, '_>, text: &str) -> Vec<Hit<'a>> {
+    /// Most keys are a schema's words. But a map such as `secretMounts` may have names for its keys, and any may
+    /// have `namespace/name`.
+    fn may_be_a_name(&self, Site { key, holder, .. }: &Site<'_, '_>) -> bool {
+        holder.speaks_of_a_kind() || key.split_once('/').is_some_and(|(it, _)| self.vocabulary.namespaces.contains(it))
+    }
+
+    fn hits_in<'a>(
+        &'a self,
+        wanted: &'a Wanted,
+        subject: &Subject<'_>,
+        site: &Site<'_, '_>,
+        text: &str,
+    ) -> Vec<Hit<'a>> {
         let mut hits = Vec::new();
         for (name, before) in self.names.whole_in(text) {
             let is_alone = text.len() == name.len();
@@ -121,6 +144,18 @@ impl NameSearch {
             for resource in resources.filter(|resource| !(is_alone && self.states_another_kind(site, resource))) {
                 let found = if is_hinted(site, before, name, resource) { Match::LikelyName } else { Match::BareName };
                 hits.push(Hit { found, resource, name, namespace: namespace.clone(), map: site.map });
+                // A tool that we do not know may ignore such a field, or mean by it where to write.
+                if let Some(own) =
+                    subject.namespace.filter(|own| is_alone && namespace.as_ref().is_some_and(|it| it != *own))
+                {
+                    hits.push(Hit {
+                        found: Match::BareName,
+                        resource,
+                        name,
+                        namespace: Some(own.clone()),
+                        map: site.map,
+                    });
+                }
             }
         }
         hits
@@ -151,7 +186,8 @@ impl NameSearch {
     fn namespaces_in(&self, subject: &Subject<'_>) -> BTreeSet<(Option<Map>, &SmolStr)> {
         let mut standing = BTreeSet::new();
         walk(subject.resource, subject.body, |site| {
-            let whole = self.namespaces.whole_in(site.value.as_str().unwrap_or_default());
+            let texts = site.value.as_str().into_iter().chain([site.key]);
+            let whole = texts.flat_map(|text| self.namespaces.whole_in(text));
             standing.extend(whole.map(|(namespace, _)| (site.map, namespace)));
         });
         standing
@@ -160,10 +196,6 @@ impl NameSearch {
 
 fn named_field(pointer: &Pointer) -> Option<(&str, &SmolStr)> {
     if let Pick::Name(name) = &pointer.pick { Some((&pointer.via, name)) } else { None }
-}
-
-fn mentions_a_kind(key: &str) -> bool {
-    KIND_WORDS.iter().any(|word| key.eq_ignore_ascii_case(word))
 }
 
 /// Whether the keys above the name, the text just before it or the values beside it speak of this kind.

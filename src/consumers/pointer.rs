@@ -1,5 +1,7 @@
 //! What a value refers to, before it is known which objects there are.
 
+use serde::Deserialize;
+use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::restart::Uptake;
@@ -74,11 +76,17 @@ impl Pick {
         if matches!(self, Self::Name(_)) { Match::Field } else { Match::Selector }
     }
 
-    /// From a selector in either of its forms. One that does not parse may match anything.
-    pub fn by_selector(value: &serde_json::Value) -> Self {
-        let selector = match value.as_str() {
-            Some(text) => text.parse().ok(),
-            None => serde::Deserialize::deserialize(value).ok(),
+    /// From a selector in either of its forms, or from a plain map of labels. One that does not parse may match anything.
+    pub fn by_selector(value: &Value) -> Self {
+        let plain = || {
+            let labels: Value =
+                value.as_object()?.iter().filter(|(_, it)| it.is_string()).map(|(k, v)| (k, v.clone())).collect();
+            Selector::deserialize(json!({"matchLabels": labels})).ok()
+        };
+        let selector = match value {
+            Value::String(text) => text.parse().ok(),
+            _ if value.get("matchLabels").is_none() && value.get("matchExpressions").is_none() => plain(),
+            _ => Selector::deserialize(value).ok(),
         };
         Self::Labels(selector.unwrap_or_default())
     }

@@ -7,14 +7,12 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
-    fields::FIELDS,
     known::{has_known_fields, has_pod_spec, pointers},
     names::{NameSearch, Subject, Vocabulary},
-    pointer::{Match, Pick, Pointer},
     reach::Reach,
     referrers::Referrer,
     restart::{LivePod, Uptake},
-    values::{ends_with, walk},
+    selectors::selectors,
     wanted::{Use, Wanted},
 };
 use crate::object::{Address, Kind, Object};
@@ -37,7 +35,7 @@ impl Search {
     /// `None` for an object that has nothing to do with them. It fails on a body that it must read and cannot.
     pub fn examine(&self, kind: &Kind, object: &Object, json: &str) -> serde_json::Result<Option<Referrer>> {
         let is_worth_reading =
-            self.names.may_match(json) || json.contains("elector\"") || has_known_fields(&kind.resource);
+            self.names.may_match(json) || json.contains("elector") || has_known_fields(&kind.resource);
         let uses = if is_worth_reading { self.uses(kind, object, serde_json::from_str(json)?) } else { Vec::new() };
         let owners = Vec::from_iter(object.owners.iter().filter_map(|owner| self.by_uid.get(&owner.uid)).cloned());
         let may_be_between = kind.resource != "pods" && has_pod_spec(&kind.resource) && object.controller().is_some();
@@ -61,29 +59,8 @@ impl Search {
         let mut known = pointers(resource, namespace.map_or("", SmolStr::as_str), &body);
         known.extend(selectors(resource, namespace, &body));
         let mut uses = Vec::from_iter(known.iter().flat_map(|pointer| self.wanted.uses_by(pointer)));
-        uses.extend(
-            self.names.uses(&self.wanted, &Subject { resource, namespace, body: &body, known: &known, uptake }),
-        );
+        let subject = Subject { resource, name: &object.name, namespace, body: &body, known: &known, uptake };
+        uses.extend(self.names.uses(&self.wanted, &subject));
         uses
     }
-}
-
-/// The label selectors whose place says that they are for Secrets or ConfigMaps.
-fn selectors(resource: &str, namespace: Option<&SmolStr>, body: &Value) -> Vec<Pointer> {
-    let mut pointers = Vec::new();
-    walk(resource, body, |site| {
-        // Some tools call the name and key of a Secret its selector.
-        let is_selector = site.key.ends_with("elector") && site.value.is_object() && site.value.get("name").is_none();
-        for (resource, endings) in FIELDS.selectors.iter().filter(|_| is_selector) {
-            pointers.extend(endings.iter().any(|steps| ends_with(site.path, steps)).then(|| Pointer {
-                resource: resource.clone(),
-                namespace: namespace.cloned(),
-                pick: Pick::by_selector(site.value),
-                via: site.path.into(),
-                found: Match::Selector,
-                uptake: Uptake::Later,
-            }));
-        }
-    });
-    pointers
 }

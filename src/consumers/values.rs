@@ -4,7 +4,10 @@ use std::cell::OnceCell;
 
 use serde_json::Value;
 
-use super::reach::{RULES, is_built_in};
+use super::{
+    pointer::CONSUMED,
+    reach::{RULES, is_built_in},
+};
 use crate::{
     decode::items,
     object::{Map, names},
@@ -32,9 +35,22 @@ pub struct Holder<'a> {
     /// The key under which it stands.
     pub key: &'a str,
     short_texts: OnceCell<String>,
+    speaks_of_a_kind: OnceCell<bool>,
 }
 
-impl Holder<'_> {
+impl<'a> Holder<'a> {
+    fn new(value: &'a Value, key: &'a str) -> Self {
+        Self { value, key, short_texts: OnceCell::new(), speaks_of_a_kind: OnceCell::new() }
+    }
+
+    /// Whether its key has the word for a Secret or a ConfigMap in it.
+    pub fn speaks_of_a_kind(&self) -> bool {
+        *self.speaks_of_a_kind.get_or_init(|| {
+            let key = self.key.to_ascii_lowercase();
+            CONSUMED.iter().any(|resource| key.contains(resource.trim_end_matches('s')))
+        })
+    }
+
     /// Its short strings, and those of its lists, in lower case. A long one says nothing of its neighbours.
     pub fn short_texts(&self) -> &str {
         const MOST: usize = 64;
@@ -50,7 +66,7 @@ impl Holder<'_> {
 /// Visits maps as well as strings. The object's own name and its owners are left out.
 pub fn walk<'a>(resource: &str, body: &'a Value, visit: impl FnMut(&Site<'a, '_>)) {
     let mut walk = Walk { visit, is_built_in: is_built_in(resource), path: String::new(), map: None };
-    let root = Holder { value: body, key: "", short_texts: OnceCell::new() };
+    let root = Holder::new(body, "");
     for (key, value) in body.as_object().into_iter().flatten() {
         if !["apiVersion", "kind", "metadata"].contains(&key.as_str()) {
             walk.enter(&root, key, value);
@@ -64,7 +80,7 @@ pub fn walk<'a>(resource: &str, body: &'a Value, visit: impl FnMut(&Site<'a, '_>
 }
 
 /// Whether these are the last steps of the path.
-pub fn ends_with(path: &str, steps: &str) -> bool {
+fn ends_with(path: &str, steps: &str) -> bool {
     path.strip_suffix(steps).is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
@@ -100,7 +116,7 @@ impl<'a, F: FnMut(&Site<'a, '_>)> Walk<F> {
                 self.path.truncate(self.path.len() - ITEM.len());
             }
             Value::Object(map) => {
-                let holder = Holder { value, key, short_texts: OnceCell::new() };
+                let holder = Holder::new(value, key);
                 map.iter().for_each(|(key, value)| self.enter(&holder, key, value));
             }
             _ => {}

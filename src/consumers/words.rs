@@ -18,14 +18,17 @@ impl Words {
 
     /// Whether any may stand in a string of this JSON, which can write any letter as an escape.
     pub fn may_be_in(&self, json: &str) -> bool {
-        self.automaton.is_match(json) || json.contains("\\u00")
+        let escaped = json.split("\\u00").skip(1).filter_map(|rest| u8::from_str_radix(rest.get(..2)?, 16).ok());
+        self.automaton.is_match(json) || escaped.map(char::from).any(is_name_char)
     }
 
     /// Each time that one stands in the text and is no part of a longer name, with the text before it.
     pub fn whole_in<'t>(&self, text: &'t str) -> impl Iterator<Item = (&SmolStr, &'t str)> {
         self.automaton.find_overlapping_iter(text).filter_map(|found| {
             let before = text.get(..found.start())?;
-            let is_whole = !before.ends_with(is_name_char) && !text.get(found.end()..)?.starts_with(is_name_char);
+            // A shell's default, as in `${NAME:-db}`.
+            let starts = !before.ends_with(is_name_char) || before.ends_with(":-");
+            let is_whole = starts && !text.get(found.end()..)?.starts_with(is_name_char);
             Some((self.words.get(found.pattern().as_usize())?, before)).filter(|_| is_whole)
         })
     }

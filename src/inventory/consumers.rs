@@ -109,8 +109,10 @@ impl Inventory {
             let mut found = examine(self.reader(), kind, self.scopes_of(kind, reach, &namespaces), search).await?;
             Self::drop_needless_gaps(kind, &mut found.unseen);
             if kind.resource == EXTERNAL_SECRETS && wanted.iter().any(|address| address.resource == "secrets") {
-                let Scan { kept, unseen } = self.store_reads(Scope::All).await?.referrers(search);
-                found.add(Scan { kept, unseen: if found.unseen.is_empty() { unseen } else { Vec::new() } });
+                let mut through_stores = self.store_reads(Scope::All).await?.referrers(search);
+                let is_read = |gap: &Unseen| gap.resource().is_none_or(|it| self.reach_of(it, ignored).is_some());
+                through_stores.unseen.retain(|gap| is_read(gap) && !found.unseen.contains(gap));
+                found.add(through_stores);
             }
             Ok(found)
         };

@@ -57,7 +57,9 @@ impl Inventory {
             reads.stores.server = Some(server.into());
         }
         let lacking = reads.requests.iter().flat_map(|(request, body)| reads.stores.unseen_by(request, body));
-        reads.unseen.extend(lacking.take(1));
+        for gap in lacking {
+            reads.unseen.extend((!reads.unseen.contains(&gap)).then_some(gap));
+        }
         Ok(reads)
     }
 

@@ -49,6 +49,7 @@ impl Inventory {
             all.add(scan);
         }
         all.unseen.sort_by_cached_key(ToString::to_string);
+        all.unseen.dedup();
         Ok(all)
     }
 

@@ -6,19 +6,18 @@ use std::{
 };
 
 use futures_util::{StreamExt, stream};
-use smol_str::SmolStr;
 use tokio::time::sleep;
 
 use super::{
     objection::Objection,
+    outcome::{Ledger, Outcome, Outcomes, look_at},
     plan::{Entry, Plan},
     recheck::{Reading, Recheck},
     request::Listed,
 };
 use crate::{
-    cluster::{Api, Error, found, item},
+    cluster::{Api, Error, item},
     decision::view::Read,
-    object::{Address, Object},
     progress,
 };
 
@@ -26,32 +25,8 @@ use crate::{
 const BATCH: usize = 16;
 /// After a call that was throttled or timed out. It doubles up to the second.
 const PAUSE: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(8));
-/// For so long without a delete that gets through.
+/// We give up when no delete has got through for this long.
 const LONGEST_DELAY: Duration = Duration::from_secs(120);
-/// For so long without a copy whose finalizers let it go.
-const LONGEST_HOLD: Duration = Duration::from_secs(5);
-const POLL: Duration = Duration::from_millis(100);
-
-#[derive(Clone)]
-pub enum Outcome {
-    Deleted,
-    /// The delete was accepted, and these finalizers still hold it.
-    Terminating(Vec<SmolStr>),
-    Spared(Objection),
-    Failed(String),
-}
-
-impl Outcome {
-    pub fn is_gone(&self) -> bool {
-        matches!(self, Self::Deleted | Self::Spared(Objection::Gone))
-    }
-
-    fn by_what_remains(object: Option<Object>) -> Self {
-        object.map_or(Self::Deleted, |object| Self::Terminating(object.finalizers.into()))
-    }
-}
-
-type Outcomes = BTreeMap<Address, Outcome>;
 
 /// Has an outcome for each deletion of `agreed`. No call is ever repeated on the strength of older checks.
 pub async fn carry_out(
@@ -60,43 +35,44 @@ pub async fn carry_out(
     plan_again: impl AsyncFn(&Listed) -> anyhow::Result<Plan>,
 ) -> Outcomes {
     let bar = progress::bar("Deleting", agreed.deletions().count());
-    let mut outcomes = Outcomes::new();
+    let mut ledger = Ledger::default();
     let mut last_progress = Instant::now();
     let mut pause = PAUSE.0;
     loop {
-        let pending = agreed.deletions().filter(|(address, _)| !outcomes.contains_key(*address));
+        let pending = agreed.deletions().filter(|(address, _)| !ledger.outcomes.contains_key(*address));
         let pending: Listed = pending.map(|(address, entry)| (address.clone(), entry.link.object.clone())).collect();
         if pending.is_empty() {
             break;
         }
-        let earlier = outcomes.len();
+        let earlier = ledger.outcomes.len();
         let began = Instant::now();
         let delay = match plan_again(&pending).await {
             Ok(fresh) => {
-                let batches = confirmed_batches(agreed, &fresh, &pending, &mut outcomes);
-                delete_while_fresh(api, (&fresh, Reading::since(began)), batches, &mut outcomes).await.err()
+                let batches = confirmed_batches(agreed, &fresh, &pending, &mut ledger.outcomes);
+                delete_while_fresh(api, (&fresh, Reading::since(began)), batches, &mut ledger).await.err()
             }
             Err(error) => {
-                fail(&pending, &format!("{error:#}"), &mut outcomes);
+                fail(&pending, &format!("{error:#}"), &mut ledger.outcomes);
                 None
             }
         };
-        bar.set_position(outcomes.len() as u64);
-        if outcomes.len() > earlier {
+        bar.set_position(ledger.outcomes.len() as u64);
+        if ledger.outcomes.len() > earlier {
             last_progress = Instant::now();
             pause = PAUSE.0;
         }
         match delay {
             None => {}
-            Some(error) if last_progress.elapsed() > LONGEST_DELAY => fail(&pending, &error.to_string(), &mut outcomes),
+            Some(error) if last_progress.elapsed() > LONGEST_DELAY => {
+                fail(&pending, &error.to_string(), &mut ledger.outcomes)
+            }
             Some(_) => {
                 sleep(pause).await;
                 pause = (pause * 2).min(PAUSE.1);
             }
         }
     }
-    await_finalizers(api, agreed, &mut outcomes).await;
-    outcomes
+    ledger.settle(api, agreed).await
 }
 
 fn fail(pending: &Listed, error: &str, outcomes: &mut Outcomes) {
@@ -131,7 +107,7 @@ async fn delete_while_fresh(
     api: &Api,
     (plan, reading): (&Plan, Reading),
     batches: Vec<Vec<&Entry>>,
-    outcomes: &mut Outcomes,
+    ledger: &mut Ledger,
 ) -> Result<(), Error> {
     let mut recheck = Recheck::new(api, plan);
     for batch in batches {
@@ -147,9 +123,13 @@ async fn delete_while_fresh(
         };
         let mut delay = Ok(());
         for (address, outcome) in stream::iter(batch).map(&attempt).buffered(BATCH).collect::<Vec<_>>().await {
+            if objections.is_ok() && outcome.as_ref().is_err_and(|error| !matches!(error.status(), Some(400..500))) {
+                ledger.unanswered.insert(address.clone());
+            }
             match outcome {
                 Err(error) if is_passing(&error) => delay = Err(error),
-                outcome => _ = outcomes.insert(address, outcome.unwrap_or_else(|it| Outcome::Failed(it.to_string()))),
+                Err(error) => _ = ledger.outcomes.insert(address, Outcome::Failed(error.to_string())),
+                Ok(outcome) => _ = ledger.outcomes.insert(address, outcome),
             }
         }
         if delay.is_err() || reading.is_stale() {
@@ -175,31 +155,5 @@ async fn delete(api: &Api, entry: &Entry) -> Result<Outcome, Error> {
             Some(_) => Objection::ChangedSincePlan,
         })),
         Err(error) => Err(error),
-    }
-}
-
-/// `None` if it is gone, whatever has its name now.
-async fn look_at(api: &Api, Entry { link, kind, .. }: &Entry) -> Result<Option<Object>, Error> {
-    let present = found(api.get_metadata(&item(kind, &link.object.namespace, &link.object.name)).await)?;
-    Ok(present.filter(|object| object.uid == link.object.uid))
-}
-
-/// Most finalizers go in a moment. That also settles a copy whose deletion someone else has begun.
-async fn await_finalizers(api: &Api, agreed: &Plan, outcomes: &mut Outcomes) {
-    let is_dying = |it: &Outcome| matches!(it, Outcome::Terminating(_) | Outcome::Spared(Objection::BeingDeleted));
-    let mut last_progress = Instant::now();
-    while outcomes.values().any(is_dying) && last_progress.elapsed() < LONGEST_HOLD {
-        sleep(POLL).await;
-        let dying = agreed.deletions().filter(|(address, _)| outcomes.get(*address).is_some_and(is_dying));
-        let looks = stream::iter(dying).map(async |(address, entry)| (address, look_at(api, entry).await));
-        for (address, look) in looks.buffered(BATCH).collect::<Vec<_>>().await {
-            let (Some(outcome), Ok(remains)) = (outcomes.get_mut(address), look) else { continue };
-            last_progress = if remains.is_none() { Instant::now() } else { last_progress };
-            match outcome {
-                Outcome::Terminating(_) => *outcome = Outcome::by_what_remains(remains),
-                _ if remains.is_none() => *outcome = Outcome::Spared(Objection::Gone),
-                _ => {}
-            }
-        }
     }
 }

@@ -35,6 +35,8 @@ pub enum Objection {
     ReferredTo(Match, String),
     ConsumersUnknown(Unseen),
     ChangedSincePlan,
+    /// An earlier plan lists it, and this request does not reach it.
+    NotSelected,
     /// An earlier plan lists it, and it no longer exists.
     Gone,
 }
@@ -64,6 +66,7 @@ impl Objection {
             Self::ReferredTo(..) => "ReferredTo",
             Self::ConsumersUnknown(_) => "ConsumersNotRead",
             Self::ChangedSincePlan => "ChangedSincePlan",
+            Self::NotSelected => "NotSelected",
             Self::Gone => "AlreadyGone",
         }
     }
@@ -78,6 +81,7 @@ impl fmt::Display for Objection {
             Self::Excepted(reason) => write!(f, "it has an exception: {reason}"),
             Self::AsksToBeKept(mark) => write!(f, "it asks to be kept, by {mark}"),
             Self::Deployed(tool) => write!(f, "{tool} deploys it, and would put it back"),
+            Self::NotSelected => write!(f, "-n or -l leaves it out"),
             Self::Gone => write!(f, "it is gone already"),
             Self::StillTargeted(source) => write!(f, "{source} targets this name"),
             Self::MayBeTargeted(doubt) => write!(f, "a source may target its name, since {doubt}"),

@@ -86,13 +86,14 @@ impl Plan {
     /// Makes it a plan of what is listed: each of those gets an entry, and only the very same object can go.
     pub(super) fn account_for(&mut self, snapshot: &Snapshot, links: &[Link], listed: &Listed, request: &Request) {
         let links: BTreeMap<_, _> = links.iter().map(|link| (link.object.address(), link)).collect();
-        for (address, reference) in listed.iter().filter(|(address, _)| request.covers(address)) {
+        for (address, reference) in listed {
             let read =
                 Read { resource: address.resource.clone(), scope: Scope::object(&address.namespace, &address.name) };
             let is_known = snapshot.world.index.table(&read.resource).is_some_and(|table| table.knows(&read.scope));
             let mut link = Link { object: reference.clone(), ..Link::default() };
             let objection = match snapshot.get(address).filter(|it| it.object.uid == reference.uid) {
-                Some(_) if self.entries.contains_key(address) || !request.selects(snapshot, address) => continue,
+                Some(_) if self.entries.contains_key(address) => continue,
+                Some(_) if !request.selects(snapshot, address) => Objection::NotSelected,
                 Some(_) => {
                     link = links.get(address).copied().cloned().unwrap_or(link);
                     request

@@ -40,11 +40,8 @@ impl Request {
         let has_labels = |selector: &Selector| {
             snapshot.world.index.peek(address).is_some_and(|(_, it)| selector.matches(&it.labels))
         };
-        self.covers(address) && self.selector.as_ref().is_none_or(has_labels)
-    }
-
-    pub(super) fn covers(&self, address: &Address) -> bool {
-        self.namespace.is_empty() || address.namespace == self.namespace
+        (self.namespace.is_empty() || address.namespace == self.namespace)
+            && self.selector.as_ref().is_none_or(has_labels)
     }
 
     /// An exception for any state in which it is left behind keeps it.

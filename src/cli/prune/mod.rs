@@ -2,20 +2,24 @@
 
 mod report;
 
-use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context as _, ensure};
 use clap::builder::NonEmptyStringValueParser;
 use k8s_openapi::jiff::Timestamp;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{connect::Globals, exit::ATTENTION, input::Source, output, terminal};
 use crate::{
-    actions::prune::{self, Listed, Objection, Options, Outcome, Plan, Request, SavedPlan, backup},
+    actions::prune::{self, Listed, Objection, Options, Outcome, Outcomes, Plan, Request, SavedPlan, backup},
     files::{self, ConfigText},
     judge::State,
     policy::Selector,
 };
 use report::Report;
+
+/// On Linux and on macOS.
+const SIGXFSZ: i32 = 25;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -123,7 +127,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     ensure!(!is_misplaced, "the plan was made for another cluster");
     show(&args, &plan, &request)?;
 
-    let mut outcomes = BTreeMap::new();
+    let mut outcomes = Outcomes::new();
     if let Some(path) = &args.save_plan {
         SavedPlan::of(&plan, &request.options)
             .write(path)
@@ -166,6 +170,8 @@ fn show(args: &Args, plan: &Plan, request: &Request) -> anyhow::Result<()> {
 
 fn back_up(args: &Args, plan: &Plan) -> anyhow::Result<()> {
     let Some(path) = &args.backup else { return Ok(()) };
+    // Past a limit on the size of files, this signal would end us, and leave a part of the data on disk.
+    let _caught = signal(SignalKind::from_raw(SIGXFSZ))?;
     let written = backup::write(path, plan.deletions().filter_map(|(_, entry)| entry.restorable.as_ref()));
     let written = written.with_context(|| format!("nothing was deleted: --backup {}", path.display()))?;
     terminal::note("backup", &format!("{} holds the copies, with their data", written.display()));

@@ -1,21 +1,17 @@
 //! What `prune` says of its plan, and of what became of each copy.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use crate::{
-    actions::prune::{Objection, Outcome, Plan},
+    actions::prune::{Objection, Outcome, Outcomes, Plan},
     cli::{
         output::{LinkJson, Reason, states_text},
         terminal::{self, NONE, clean},
     },
     judge::Link,
-    object::{Address, names},
+    object::names,
     words::{count, listed},
 };
-
-type Outcomes = BTreeMap<Address, Outcome>;
 
 #[derive(Serialize)]
 pub struct Report<'a> {

@@ -19,7 +19,8 @@ fn search() -> Search {
         namespaces: ["other", "secrets"].map(Into::into).into(),
         kinds: ["Secret", "ConfigMap", "Service"].map(Into::into).into(),
     };
-    Search::new(vec![(db(), None)], vocabulary).unwrap()
+    let labelled = Object { labels: [("app", "shop")].into_iter().collect(), ..Object::default() };
+    Search::new(vec![(db(), Some(labelled))], vocabulary).unwrap()
 }
 
 /// Of the Secret `team/db`.
@@ -36,8 +37,19 @@ fn match_in(namespace: &str, spec: Value) -> Option<Match> {
 
 #[test]
 fn a_name_counts_alone_with_its_namespace_in_a_list_and_in_an_argument() {
-    for text in ["db", "team/db", "a,db,b", "--from=db", "a db", "x:\ndb\n", "secrets/db", "db/key", "[\"db\"]", "é db"]
-    {
+    for text in [
+        "db",
+        "team/db",
+        "a,db,b",
+        "--from=db",
+        "a db",
+        "x:\ndb\n",
+        "secrets/db",
+        "db/key",
+        "[\"db\"]",
+        "é db",
+        "${X:-db}",
+    ] {
         assert!(match_in("team", json!({"x": text})).is_some(), "{text}");
     }
 }
@@ -70,10 +82,74 @@ fn from_another_namespace_it_counts_only_beside_its_own() {
 #[test]
 fn a_name_that_is_given_another_namespace_means_another_object() {
     for namespace in ["team", ""] {
-        for spec in [json!({"x": "other/db"}), json!({"secretName": "db", "secretNamespace": "other"})] {
-            assert_eq!(match_in(namespace, spec), None);
-        }
+        assert_eq!(match_in(namespace, json!({"x": "other/db"})), None);
     }
+    assert_eq!(match_in("", json!({"secretName": "db", "secretNamespace": "other"})), None);
+}
+
+#[test]
+fn a_namespace_in_a_field_of_its_own_may_be_one_that_the_tool_ignores() {
+    assert_eq!(match_in("team", json!({"secretName": "db", "secretNamespace": "other"})), Some(Match::BareName));
+}
+
+#[test]
+fn a_key_may_be_the_name_or_the_namespace() {
+    assert!(match_in("team", json!({"secretMounts": {"db": "/etc"}})).is_some());
+    assert!(match_in("other", json!({"refs": {"team/db": 1}})).is_some());
+    assert!(match_in("other", json!({"namespaces": {"team": {"secretName": "db"}}})).is_some());
+    assert_eq!(match_in("team", json!({"db": {"port": 1}})), None);
+}
+
+#[test]
+fn a_namesake_does_not_refer_by_describing_itself() {
+    let metadata = json!({"name": "db", "labels": {"app": "db"}, "annotations": {"note": "db for team"}});
+    for namespace in ["team", "other"] {
+        assert!(consumers_in("v1", "ConfigMap", namespace, json!({"metadata": metadata})).is_empty());
+    }
+}
+
+#[test]
+fn a_selector_counts_in_each_of_its_forms() {
+    let forms = |value: &str| {
+        let structured = json!({"matchLabels": {"app": value}});
+        [
+            json!({"secretSelector": format!("app={value}")}),
+            json!({"secretSelector": {"app": value}}),
+            json!({"secretSelectors": [structured]}),
+            json!({"secretRef": {"labelSelector": structured}}),
+            json!({"from": {"kind": "Secret", "selector": structured}}),
+        ]
+    };
+    assert_eq!(forms("shop").map(|spec| match_in("team", spec)), [Some(Match::Selector); 5]);
+    assert_eq!(forms("another").map(|spec| match_in("team", spec)), [None; 5]);
+    assert_eq!(match_in("team", json!({"secretStoreRef": {"labelSelector": {}}, "selector": {}})), None);
+}
+
+#[test]
+fn a_selector_reaches_the_namespaces_that_are_given_beside_it() {
+    let reaches = |more| match_in("other", merged(&json!({"secretSelector": {}}), more)).is_some();
+    let given =
+        [json!({}), json!({"namespace": "third"}), json!({"namespace": "team"}), json!({"namespaceSelector": {}})];
+    assert_eq!(given.map(reaches), [false, false, true, true]);
+}
+
+#[test]
+fn a_variable_that_is_no_labels_key_selects_nothing() {
+    let selects = |value| {
+        let spec = json!({"containers": [{"env": [{"name": "LABEL", "value": value}]}]});
+        !consumers_in("v1", "Pod", "other", json!({"spec": spec})).is_empty()
+    };
+    assert_eq!(["app", "My App", "", "$(KEY)"].map(selects), [true, false, false, false]);
+}
+
+#[test]
+fn a_clone_list_without_a_selector_picks_its_whole_namespace() {
+    let picks = |namespace| {
+        let spec = json!({"rules": [{"generate": {"cloneList": {"namespace": namespace}}}]});
+        let kind = Kind::new("kyverno.io/v1", "ClusterPolicy", "clusterpolicies", false);
+        search().examine(&kind, &Object::default(), &json!({"spec": spec}).to_string()).unwrap().is_some()
+    };
+    assert_eq!(["team", "other"].map(picks), [true, false]);
 }
 
 #[test]
@@ -116,7 +192,7 @@ fn a_field_of_a_known_meaning_counts_only_in_a_kind_that_we_do_not_know() {
 fn a_pattern_or_a_selector_that_we_cannot_read_may_pick_anything() {
     let reloaded = json!({"metadata": {"annotations": {"secret.reloader.stakater.com/reload": r"\pL+"}}});
     assert_eq!(consumers_in("apps/v1", "Deployment", "team", reloaded)[0].found, Match::Selector);
-    assert_eq!(match_in("team", json!({"secretSelector": {"newer": "form"}})), Some(Match::Selector));
+    assert_eq!(match_in("team", json!({"secretSelector": {"newer": {"form": 1}}})), Some(Match::Selector));
 }
 
 #[test]
@@ -132,7 +208,7 @@ fn a_body_too_deep_to_read_is_an_error_only_if_the_name_is_in_it() {
         let json = format!(r#"{{"spec": {}"{name}"{}}}"#, "[".repeat(1000), "]".repeat(1000));
         search().examine(&kind, &Object::default(), &json).is_ok()
     };
-    assert_eq!(["db", "x"].map(examine), [false, true]);
+    assert_eq!(["db", "x", r"\u003c"].map(examine), [false, true, true]);
 }
 
 fn consumers_among(objects: &[Value], wanted: &Address) -> Vec<Consumer> {

@@ -54,7 +54,7 @@ fn a_disk_that_fills_leaves_no_file_and_deletes_nothing() {
     let copy = orphan(&cluster, "old");
     let dir = tempfile::TempDir::new().unwrap();
     // Past this limit on a file's size, a write fails as it does on a full disk.
-    let script = "trap '' XFSZ; ulimit -f 1; exec \"$0\" prune -A --yes --backup pruned.json";
+    let script = "ulimit -f 1; exec \"$0\" prune -A --yes --backup pruned.json";
     let ran = Ran::of(cluster.command("sh".as_ref(), "admin").current_dir(&dir).args(["-c", script, BINARY]));
     ran.fails_with("nothing was deleted");
     assert!(fs::read_dir(&dir).unwrap().next().is_none() && cluster.admin.find(&copy).is_some());

@@ -86,6 +86,19 @@ fn a_delete_that_was_throttled_or_timed_out_is_checked_again() {
 }
 
 #[test]
+fn a_delete_that_took_effect_without_an_answer_is_reported_as_done() {
+    for status in [500, 504] {
+        let cluster = cluster_with_policy();
+        let copy = orphan(&cluster, "old");
+        let ran = prune_after(&cluster, || {
+            cluster.admin.delete(&copy);
+            Some(status)
+        });
+        assert_eq!((ran.code, prune_actions(&ran.json())), (0, state_map(&[("team-a/old", "deleted")])));
+    }
+}
+
+#[test]
 fn a_pod_that_comes_between_two_deletes_spares_the_second_copy() {
     let cluster = cluster_with_policy();
     orphan(&cluster, "first");

@@ -66,6 +66,15 @@ fn a_plan_keeps_the_options_that_it_was_made_with_and_can_be_applied_again() {
 }
 
 #[test]
+fn a_listed_copy_that_a_flag_leaves_out_is_shown_as_not_done() {
+    let cluster = cluster_with_policy();
+    orphan(&cluster, "old");
+    let plan = save(&cluster, &[]);
+    let ran = cluster.cli(&["prune", "--plan", plan.path().to_str().unwrap(), "-n", "team-b", "--yes", "-o", "json"]);
+    assert_eq!((ran.code, prune_actions(&ran.json())), (1, state_map(&[("team-a/old", "NotSelected")])));
+}
+
+#[test]
 fn a_plan_of_version_1_opens_but_not_in_another_cluster() {
     let cluster = cluster_with_policy();
     let copy = orphan(&cluster, "old");

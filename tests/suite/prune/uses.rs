@@ -106,6 +106,22 @@ fn a_kind_that_the_user_vouches_for_is_not_read() {
 }
 
 #[test]
+fn stores_that_cannot_be_read_can_be_vouched_for_too() {
+    let cluster = cluster_with_policy();
+    orphan(&cluster, "old");
+    let spec = json!({"secretStoreRef": {"name": "vault"}, "data": [{"remoteRef": {"key": "login"}}]});
+    cluster
+        .admin
+        .create(&merged(&object("external-secrets.io/v1", "ExternalSecret", "team-b/login"), json!({"spec": spec})));
+    let action_with = |more: &[&str]| {
+        let ran =
+            cluster.cli_with_faults(&[&PRUNE, more].concat(), &|path| path.contains("/secretstores").then_some(403));
+        prune_actions(&ran.json())["team-a/old"].clone()
+    };
+    assert_eq!([action_with(&[]), action_with(&["--ignore-kind", "secretstores"])], ["ConsumersNotRead", "deleted"]);
+}
+
+#[test]
 fn a_kind_that_stays_in_its_namespace_spares_only_the_copies_where_it_is_unseen() {
     let cluster = cluster_with_policy();
     orphan(&cluster, "old");
