@@ -140,22 +140,15 @@ impl NameSearch {
         for (name, before) in self.names.whole_in(text) {
             let is_alone = text.len() == name.len();
             let namespace = if is_alone { self.namespace_beside(site) } else { self.namespace_before(before) };
+            // A tool that we do not know may ignore such a field, or mean by it where to write.
+            let despite_the_field =
+                subject.namespace.filter(|own| is_alone && namespace.as_ref().is_some_and(|it| it != *own));
             let resources = wanted.kinds_named(name).iter();
             for resource in resources.filter(|resource| !(is_alone && self.states_another_kind(site, resource))) {
                 let found = if is_hinted(site, before, name, resource) { Match::LikelyName } else { Match::BareName };
-                hits.push(Hit { found, resource, name, namespace: namespace.clone(), map: site.map });
-                // A tool that we do not know may ignore such a field, or mean by it where to write.
-                if let Some(own) =
-                    subject.namespace.filter(|own| is_alone && namespace.as_ref().is_some_and(|it| it != *own))
-                {
-                    hits.push(Hit {
-                        found: Match::BareName,
-                        resource,
-                        name,
-                        namespace: Some(own.clone()),
-                        map: site.map,
-                    });
-                }
+                let hit = |found, namespace| Hit { found, resource, name, namespace, map: site.map };
+                hits.push(hit(found, namespace.clone()));
+                hits.extend(despite_the_field.map(|own| hit(Match::BareName, Some(own.clone()))));
             }
         }
         hits

@@ -1,5 +1,7 @@
 //! What a value refers to, before it is known which objects there are.
 
+use std::collections::BTreeSet;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
@@ -57,6 +59,24 @@ pub struct Pointer {
     pub via: String,
     pub found: Match,
     pub uptake: Uptake,
+}
+
+impl Pointer {
+    /// Each pattern or selector is tried on every wanted object, and a tenant can write any number. So of one
+    /// object's, those past a limit are taken to pick all that they could.
+    pub(super) fn bounded(pointers: Vec<Self>) -> Vec<Self> {
+        const MOST_TRIED: usize = 64;
+        let (mut kept, mut broad): (Vec<_>, Vec<_>) =
+            pointers.into_iter().partition(|it| matches!(it.pick, Pick::Name(_)));
+        let mut places = BTreeSet::new();
+        for pointer in broad.split_off(MOST_TRIED.min(broad.len())) {
+            if places.insert((pointer.resource.clone(), pointer.namespace.clone())) {
+                broad.push(Self { pick: Pick::Labels(Selector::default()), ..pointer });
+            }
+        }
+        kept.extend(broad);
+        kept
+    }
 }
 
 /// Which of the objects there.

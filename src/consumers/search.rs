@@ -9,6 +9,7 @@ use smol_str::SmolStr;
 use super::{
     known::{has_known_fields, has_pod_spec, pointers},
     names::{NameSearch, Subject, Vocabulary},
+    pointer::Pointer,
     reach::Reach,
     referrers::Referrer,
     restart::{LivePod, Uptake},
@@ -58,6 +59,7 @@ impl Search {
 
         let mut known = pointers(resource, namespace.map_or("", SmolStr::as_str), &body);
         known.extend(selectors(resource, namespace, &body));
+        let known = Pointer::bounded(known);
         let mut uses = Vec::from_iter(known.iter().flat_map(|pointer| self.wanted.uses_by(pointer)));
         let subject = Subject { resource, name: &object.name, namespace, body: &body, known: &known, uptake };
         uses.extend(self.names.uses(&self.wanted, &subject));

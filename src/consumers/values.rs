@@ -13,7 +13,7 @@ use crate::{
     object::{Map, names},
 };
 
-/// A key is a tenant's text, and goes into the path.
+/// That of `namespace/name`. A key is a tenant's text, and is read again for each item of a list under it.
 const LONGEST_KEY: usize = 317;
 pub const ITEM: &str = "[*]";
 
@@ -96,9 +96,10 @@ impl<'a, F: FnMut(&Site<'a, '_>)> Walk<F> {
         if names::bears_data(key) || RULES.identity_keys.iter().any(|start| key.starts_with(start)) {
             return;
         }
+        let key = key.get(..key.floor_char_boundary(LONGEST_KEY)).unwrap_or_default();
         let length = self.path.len();
         self.path.push_str(if length == 0 { "" } else { "." });
-        self.path.extend(key.chars().take(LONGEST_KEY));
+        self.path.push_str(key);
         self.descend(holder, key, value);
         self.path.truncate(length);
     }

@@ -1,6 +1,6 @@
 //! One pass over every kind that may refer to something. A kind that fails is unseen, and the others are still read.
 
-use std::{cell::RefCell, collections::BTreeSet};
+use std::{cell::RefCell, collections::BTreeSet, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
@@ -57,7 +57,7 @@ impl Inventory {
     pub async fn unsearchable_kinds(&self) -> Result<Vec<Unseen>, Error> {
         let probe = async |kind: &Kind, _| {
             let request = Request { kind, scope: &Scope::All, extent: Extent::Metadata, page: "" };
-            let gap = self.reader.read(request, std::sync::Arc::new(|_, _| {})).await?.gap;
+            let gap = self.reader.read(request, Arc::new(|_, _| {})).await?.gap;
             Ok(Scan::<()> { kept: Vec::new(), unseen: Vec::from_iter(gap.map(|why| whole_kind(&kind.resource, why))) })
         };
         Ok(self.sweep(&[], probe).await?.unseen)

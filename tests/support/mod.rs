@@ -121,8 +121,8 @@ impl Reaper {
 pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap_or_default()).env("HOME", home);
-    // The control plane and kubectl then spend a fifth less CPU, for a third more memory.
-    command.env("GOGC", "400");
+    // The control plane and kubectl then spend a fifth less CPU, for a third more memory, up to a soft limit.
+    command.env("GOGC", "400").env("GOMEMLIMIT", "12GiB");
     command.env("KUBECONFIG", home.join("no-kubeconfig")).current_dir(home).stdin(Stdio::null());
     // Elsewhere the copier is played and will not write again, so a test would only sit out the default.
     if env!("CARGO_CRATE_NAME") != "copiers" {

@@ -72,6 +72,7 @@ fn allow_for_unseen_copies(plan: &mut Plan, inventory: &Inventory) {
         let unseen = inventory.snapshot.unseen(&Read { resource: resource.into(), scope: Scope::All });
         plan.allow_for(Vec::from_iter(unseen), |_, address| address.resource == resource);
     }
-    let of_other_kinds = |unseen: &Unseen| !matches!(unseen, Unseen::Objects(read, _) if inventory.snapshot.copy_kinds().iter().any(|it| it.resource == read.resource));
+    let copy_kinds = inventory.snapshot.copy_kinds();
+    let of_other_kinds = |unseen: &Unseen| !copy_kinds.iter().any(|kind| unseen.resource() == Some(&kind.resource));
     plan.allow_for(inventory.unseen_sources().into_iter().filter(of_other_kinds).collect(), |_, _| true);
 }

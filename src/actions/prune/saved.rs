@@ -13,7 +13,7 @@ use super::{
 use crate::{
     files::{self, Document},
     judge::{Pruning, Reference},
-    object::Kind,
+    object::{Kind, names},
 };
 
 const KIND: &str = "PrunePlan";
@@ -81,8 +81,11 @@ impl SavedPlan {
         if plan.options.states.iter().any(|state| state.pruning() != Pruning::Selects) {
             return Err(document.error("options.states", "expected orphaned or untargeted"));
         }
-        match plan.copies.iter().position(|copy| copy.uid.is_empty()) {
-            Some(i) => Err(document.error(&format!("copies[{i}].uid"), "missing")),
+        let is_faulty = |SavedCopy { namespace, name, uid, .. }: &SavedCopy| {
+            !names::is_dns_label(namespace) || !names::is_dns_subdomain(name) || uid.is_empty()
+        };
+        match plan.copies.iter().position(is_faulty) {
+            Some(i) => Err(document.error(&format!("copies[{i}]"), "expected a valid namespace and name, and a uid")),
             None => Ok(plan),
         }
     }

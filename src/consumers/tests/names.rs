@@ -202,6 +202,15 @@ fn a_name_in_very_many_values_is_kept_with_a_few_paths() {
 }
 
 #[test]
+fn selectors_past_the_limit_pick_everything_once() {
+    let uses_with = |number| {
+        let spec: Value = (0..number).map(|i| (format!("key-{i}"), json!({"secretSelector": "app=another"}))).collect();
+        consumers_in("example.org/v1", "Widget", "team", json!({"spec": spec})).len()
+    };
+    assert_eq!([64, 1000].map(uses_with), [0, 1]);
+}
+
+#[test]
 fn a_body_too_deep_to_read_is_an_error_only_if_the_name_is_in_it() {
     let kind = Kind::guessed("example.org/v1", "Widget", true);
     let examine = |name| {
