@@ -2,6 +2,8 @@
 
 use std::{cell::Cell, env};
 
+use serde_json::json;
+
 use crate::{
     by_version::{SECRETS, replicator},
     lab::Lab,
@@ -52,4 +54,22 @@ fn rotation() {
 #[test]
 fn clean_up() {
     play("clean-up", scenarios::clean_up);
+}
+
+#[test]
+fn a_copy_from_prunes_backup_follows_its_source_when_that_targets_it_again() {
+    let mut lab = Lab::start(&[replicator()]);
+    lab.run(&replicator());
+    let cluster = &lab.cluster;
+    cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
+    let source = cluster.admin.create(&pushing_to("platform/db", "team-a"));
+    let copy = cluster.admin.when(&object("v1", "Secret", "team-a/db"), "pushed", is_recorded);
+    cluster.admin.patch(&source, annotations(json!({REPLICATE_TO: "nowhere"})));
+
+    cluster.cli(&["prune", "-A", "--yes", "--state", "untargeted", "--backup", "pruned.json"]).ok();
+    assert!(cluster.admin.find(&copy).is_none());
+    cluster.run("kubectl", &["create", "-f", "pruned.json"]).ok();
+    cluster.admin.patch(&source, merged(&annotations(json!({REPLICATE_TO: "team-a"})), new_data()));
+    cluster.cli(&["copies", "secret/db", "-n", "platform", "--wait", "--timeout", "60s"]).ok();
+    assert_eq!(cluster.admin.get(&copy)["data"], new_data()["data"]);
 }

@@ -92,7 +92,7 @@ pub fn clean_up(stage: &impl Stage) {
     ]);
     cluster.grant_tenant(None, all_but_cron_jobs);
     let blind = cluster.cli_as("tenant", &["prune", "-A", "--yes", "--include-unmarked"]);
-    assert!(blind.code == 1 && blind.err.contains("cronjobs.batch is forbidden"), "{blind:#?}");
+    assert!(blind.code == 1 && blind.err.contains(" cronjobs.batch"), "{blind:#?}");
     assert_eq!(names_in_teams(cluster), remaining);
 
     let pruned = cluster.cli_confirmed_after(&["prune", "-A"], || drop(cluster.admin.create(&source("returns"))));

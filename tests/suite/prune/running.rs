@@ -1,8 +1,12 @@
 //! The question, the fresh checks, the deletes and what is said of them.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+    mpsc,
+};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{PRUNE, cluster_with_policy, orphan, orphan_in};
 use crate::support::*;
@@ -83,6 +87,34 @@ fn a_delete_that_was_throttled_or_timed_out_is_checked_again() {
         let expected = state_map(&[("team-a/first", "ReferredTo"), ("team-a/second", "deleted")]);
         assert_eq!(prune_actions(&ran.json()), expected);
     }
+}
+
+#[test]
+fn a_delete_that_the_api_server_holds_up_is_dropped_and_checked_again() {
+    let (cluster, _server) = Cluster::with_server(&[]);
+    cluster.serve("replicator", replicator_spec(json!({})));
+    let copy = orphan(&cluster, "old");
+    let admin = cluster.admin.clone();
+    let is_called = Arc::new(AtomicBool::new(false));
+    let called = is_called.clone();
+    let (release, released) = mpsc::channel::<()>();
+    let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["DELETE"], "resources": ["secrets"]});
+    let failing_open = json!({"rules": [rule], "timeoutSeconds": 30, "failurePolicy": "Ignore"});
+    register_webhook(&cluster, "slow", failing_open, move |request| {
+        called.store(true, SeqCst);
+        if request["dryRun"] != true {
+            admin.create(&merged(&object("v1", "Pod", "team-a/late"), json!({"spec": pod_spec_using("old")})));
+            released.recv().ok();
+        }
+        json!([])
+    });
+    until("the webhook", || {
+        cluster.admin.call("DELETE", &format!("{}?dryRun=All", url_of(&copy)), "", &Value::Null);
+        is_called.load(SeqCst)
+    });
+    assert_eq!(prune_actions(&cluster.cli(&PRUNE).json()), state_map(&[("team-a/old", "ReferredTo")]));
+    drop(release);
+    assert!(cluster.admin.find(&copy).is_some());
 }
 
 #[test]
