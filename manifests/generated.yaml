@@ -104,6 +104,9 @@ spec:
                       uid:
                         type: string
                     type: object
+                  debugWarning:
+                    description: Shown in the Ready condition of a policy in debug mode.
+                    type: string
                   detached:
                     description: What the tool leaves behind when it takes its data out of someone else's object.
                     properties:
@@ -217,6 +220,20 @@ spec:
                     items:
                       type: string
                     type: array
+                  instructions:
+                    description: >-
+                      All the keys that people set for the tool to read. `explain` names any other
+                      that fits `ownKeys` and is no marker.
+                    properties:
+                      annotations:
+                        items:
+                          type: string
+                        type: array
+                      labels:
+                        items:
+                          type: string
+                        type: array
+                    type: object
                   kcp:
                     description: >-
                       The clusters that its markers name are kcp workspaces, and PublishedResources
@@ -896,6 +913,11 @@ spec:
                       required:
                       - by
                       type: object
+                    type: array
+                  markers:
+                    description: "Those of `ownKeys` that the tool leaves on its copies. Default: all."
+                    items:
+                      type: string
                     type: array
                   notCopyIf:
                     description: An object with any of these is not a copy.

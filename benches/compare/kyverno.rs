@@ -116,7 +116,7 @@ pub fn run() {
     }
     lab.assert_running_on_loopback();
 
-    let us = lab.server.pid();
+    let us = lab.server().pid();
     let kyverno = lab.pid_of(&admission);
     let race = Race { lab, sources };
     race.write(&writers, 0..1);

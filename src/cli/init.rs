@@ -1,126 +1,120 @@
-//! `init`: policies for the copiers that run in this cluster, and the RBAC that they need.
+//! `init`: policies for the copiers in this cluster, and the RBAC that they need.
 
-use std::collections::BTreeMap;
-
-use serde_json::json;
+use clap::builder::PossibleValuesParser;
+use serde_json::Value;
 
 use super::{connect::Globals, terminal};
 use crate::{
-    installation::rbac::{self, EscalationRule, Verbs},
-    inventory::running::{self, Running},
-    object::{Catalog, Resource, names},
-    policy::{self, crd},
+    actions::init::{self, Choices, Note, Scope, Setting},
+    object::names,
+    policy::profile,
 };
 
-/// The chart gives the server these.
-const GRANTED: [&str; 3] = ["configmaps", "namespaces", "secrets"];
-
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(group = clap::ArgGroup::new("tool"), after_help = "\
+A policy that exists is printed as it is, but for what the flags change. KEY- and KIND- take an item out again.
+
 Examples:
-  kubectl provenance init > policies.yaml
   kubectl provenance init | kubectl apply -f -
-  kubectl provenance init --observe | kubectl apply -f -    See what would change, with `audit -A`")]
+  kubectl provenance init --observe | kubectl apply -f -    See what would change, with `audit -A`
+  kubectl provenance init --profile kubernetes-replicator --mode debug
+  kubectl provenance init --profile external-secrets --propagate-annotation 'replicator.v1.mittwald.de/*'
+  kubectl provenance init --owner alertmanagers --service-account monitoring/prometheus-operator
+  kubectl provenance init --profile kapp")]
 pub struct Args {
-    /// Policies that change nothing, and only count what they would change
-    #[arg(long)]
-    observe: bool,
+    /// Only this tool [default: each that runs in the cluster]
+    #[arg(long, value_name = "NAME", group = "tool", value_parser = named_profiles())]
+    profile: Option<String>,
+    /// The operator of this custom resource. Its children and its template are looked up
+    #[arg(long, value_name = "KIND", group = "tool")]
+    owner: Option<String>,
+    /// An account under which that tool writes. Repeatable
+    #[arg(long, value_name = "NAMESPACE/NAME", requires = "tool", value_parser = account)]
+    service_account: Vec<String>,
+    /// debug also names the source in plain annotations, which tenants can read [default: private]
+    #[arg(long, value_parser = ["private", "debug"])]
+    mode: Option<String>,
+    /// A label of the source that its copies get too. `*` and `?` are wildcards. Repeatable
+    #[arg(long, value_name = "KEY")]
+    propagate_label: Vec<String>,
+    /// The same for an annotation
+    #[arg(long, value_name = "KEY")]
+    propagate_annotation: Vec<String>,
+    /// Where the source has labels and annotations for its copies, such as spec.podMetadata
+    #[arg(long, value_name = "PATH", requires = "tool")]
+    template_path: Option<String>,
+    /// One more kind to mark. Repeatable
+    #[arg(long, value_name = "KIND", requires = "tool")]
+    resource: Vec<String>,
+    /// Change nothing, and only count what would change
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    observe: Option<bool>,
+    /// Also mark the copies that exist
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    backfill: Option<bool>,
+    /// kapp is run with our rebase rules, so every version may be marked
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    rebase_rules: Option<bool>,
+}
+
+/// `--owner` stands for the one that is left out.
+fn named_profiles() -> PossibleValuesParser {
+    PossibleValuesParser::new(profile::FILES.iter().map(|(name, _)| *name).filter(|name| *name != profile::OWNER))
+}
+
+fn account(text: &str) -> Result<String, &'static str> {
+    let is_valid =
+        text.split_once('/').is_some_and(|(ns, name)| names::is_dns_label(ns) && names::is_dns_subdomain(name));
+    is_valid.then(|| text.into()).ok_or("it is not NAMESPACE/NAME")
+}
+
+impl Args {
+    fn scope(&self) -> Scope {
+        self.profile.clone().map(Scope::Profile).or(self.owner.clone().map(Scope::Owner)).unwrap_or(Scope::Running)
+    }
+
+    fn choices(self) -> Choices {
+        let values = [
+            ("mode", self.mode.map(Value::from)),
+            ("source.templatePath", self.template_path.map(Value::from)),
+            ("observe", self.observe.map(Value::from)),
+            ("backfill", self.backfill.map(Value::from)),
+            ("rebaseRules", self.rebase_rules.map(Value::from)),
+        ];
+        let mut settings =
+            Vec::from_iter(values.into_iter().filter_map(|(field, value)| Some(Setting::Set(field, value?))));
+        for (field, items) in [
+            ("resources", self.resource),
+            ("propagate.labels", self.propagate_label),
+            ("propagate.annotations", self.propagate_annotation),
+        ] {
+            settings.extend(items.iter().map(|item| Setting::of_list(field, item)));
+        }
+        Choices { accounts: self.service_account, settings }
+    }
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let api = globals.connect()?;
-    let catalog = api.discover_when_ready().await?;
-    let copiers = running::copiers(&api, &catalog, globals.namespace.as_deref().unwrap_or_default()).await?;
-    if copiers.is_empty() {
-        terminal::note(
-            "note",
-            "found no copier that runs in the cluster. kapp and operators need a policy written by hand; see examples/",
-        );
-        return Ok(());
+    let scope = args.scope();
+    let choices = args.choices();
+    let namespace = globals.namespace.as_deref().unwrap_or_default();
+    let findings = init::gather(&globals.connect()?, &scope, &choices, namespace).await?;
+    let plan = init::plan(&choices, &findings)?;
+    for note in &plan.notes {
+        match note {
+            Note::Found(text) => terminal::note("found", text),
+            Note::Info(text) => terminal::note("note", text),
+            Note::Warning(text) => terminal::note("warning", text),
+        }
     }
-    let proposals = Vec::from_iter(copiers.into_iter().map(|copier| Proposal::new(copier, args.observe)));
-    let roles = proposals.iter().filter_map(|proposal| proposal.role(&catalog));
-    terminal::print(&Vec::from_iter(roles.chain(proposals.iter().map(Proposal::policy))).join("---\n"))?;
-    let label = format!("{}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE);
-    terminal::note("next", &format!("apply this, then opt namespaces in: kubectl label namespace NAME {label}"));
+    let documents: anyhow::Result<Vec<_>> = plan.roles.iter().chain(&plan.policies).map(terminal::yaml).collect();
+    terminal::print(&documents?.join("---\n"))?;
+    if findings.tools.is_empty() {
+        let others = "for kapp add --profile kapp, and for an operator --owner KIND --service-account NAMESPACE/NAME";
+        terminal::note("note", &format!("found no copier that runs in the cluster; {others}"));
+    } else {
+        let label = format!("{}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE);
+        terminal::note("next", &format!("apply this, then opt namespaces in: kubectl label namespace NAME {label}"));
+    }
     Ok(())
-}
-
-struct Proposal {
-    profile: &'static str,
-    accounts: Vec<String>,
-    /// When to stop observing, if it only does that.
-    observes_until: Option<&'static str>,
-}
-
-impl Proposal {
-    fn new(Running { profile, accounts, untrusted_accounts }: Running, observes: bool) -> Self {
-        let profile = profile.name.as_str();
-        if !untrusted_accounts.is_empty() {
-            let consequence = if accounts.is_empty() { "so the policy only observes" } else { "so it is left out" };
-            let untrusted = untrusted_accounts.join(", ");
-            terminal::note(
-                "warning",
-                &format!("{untrusted} runs {profile} but may not read other namespaces, {consequence}"),
-            );
-        }
-        match accounts.is_empty() {
-            true => Self {
-                profile,
-                accounts: untrusted_accounts,
-                observes_until: Some("remove this once you trust the account"),
-            },
-            false => Self {
-                profile,
-                accounts,
-                observes_until: observes.then_some("apply `init` without --observe to begin marking"),
-            },
-        }
-    }
-
-    fn policy(&self) -> String {
-        let api_version = crd::API_VERSION;
-        let kind = crd::KIND;
-        let name = self.profile;
-        let accounts = json!(self.accounts);
-        let observe = self.observes_until.map(|until| format!("  observe: true # {until}\n")).unwrap_or_default();
-        format!(
-            "apiVersion: {api_version}\nkind: {kind}\nmetadata:\n  name: {name}\nspec:\n  profile: {name}\n  mode: private\n  agent:\n    serviceAccounts: {accounts}\n{observe}"
-        )
-    }
-
-    /// `None` if the server needs nothing more for this policy.
-    fn role(&self, catalog: &Catalog) -> Option<String> {
-        let spec = json!({"profile": self.profile, "agent": {"serviceAccounts": self.accounts}, "observe": self.observes_until.is_some()});
-        let mut needed = BTreeMap::<Resource, Verbs>::new();
-        for required in rbac::requirements(&policy::compile(self.profile, &spec, catalog)) {
-            let verbs = needed.entry(required.resource).or_insert(required.verbs);
-            *verbs = required.verbs.max(*verbs);
-        }
-        // Marking Roles takes rights that amount to cluster-admin, which nobody should grant in passing.
-        if needed.extract_if(.., |resource, _| EscalationRule::of(resource).is_some()).count() > 0 {
-            terminal::note(
-                "note",
-                &format!(
-                    "{} also copies Roles and RoleBindings; see rbac.replicatedRoles in docs/install.md",
-                    self.profile
-                ),
-            );
-        }
-        needed.retain(|resource, _| !GRANTED.contains(&resource.as_str()));
-        let rule =
-            |(resource, verbs): (&Resource, &Verbs)| Some(format!("  - {}\n", verbs.rule(catalog.get(resource)?)));
-        let rules: String = needed.iter().filter_map(rule).collect();
-        let metadata = format!(
-            "  name: {}-for-{}\n  labels: {{{}: \"true\"}}",
-            names::PRODUCT,
-            self.profile,
-            rbac::AGGREGATE_LABEL
-        );
-        (!rules.is_empty()).then(|| {
-            format!(
-                "apiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata:\n{metadata}\nrules:\n{rules}"
-            )
-        })
-    }
 }

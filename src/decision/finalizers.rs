@@ -7,8 +7,9 @@ use smol_str::SmolStr;
 
 use super::{
     Context, OptIn, Writer,
+    authorship::writes_for_agent,
     harm::aversion_to,
-    plan::{EntryPlan, KeyUpdate, may_be_copy, writes_for_agent},
+    plan::{EntryPlan, KeyUpdate, may_be_copy},
     reason::{Obstacle, Reason},
 };
 use crate::{

@@ -15,6 +15,7 @@ pub fn aversion_to(cx: &Context<'_>, harm: Harm) -> Option<&'static Aversion> {
             && aversion.fits_keys_of(cx.object)
             && aversion.parent.as_ref().is_none_or(|parent| is_child(cx, parent))
             && (!aversion.is_large || cx.is_large_and_unrecorded())
+            && (!aversion.is_backfill || (cx.is_repair() && cx.stored.entries().is_empty()))
             && aversion.above_namespaces_labelled.as_ref().is_none_or(|suffix| has_descendants(cx, suffix))
     })
 }

@@ -7,6 +7,7 @@
 //! and `trust` says what to believe. `plan` makes one entry of the record for each agent, and `keys`
 //! and `finalizers` turn the entries into metadata, less what `harm` says a tool cannot bear. All of them see the cluster through `view`.
 
+mod authorship;
 mod context;
 mod finalizers;
 pub mod harm;
@@ -18,6 +19,7 @@ pub mod permission;
 mod plan;
 mod policies;
 pub mod reason;
+mod replica_sets;
 mod seen;
 #[cfg(test)]
 mod tests;
@@ -131,7 +133,7 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
     let mut decision = match cx.opt_in {
         _ if cx.object.is_passed_through(cx.kind) => {
             cx.note(|| Reason::RecordKept(Hindrance::PassedThrough));
-            Decision::default()
+            Decision { keys: replica_sets::without_leftovers(&cx, world), ..Decision::default() }
         }
         OptIn::No | OptIn::NotBack | OptIn::Excluded if !cx.is_repair() => Decision::default(),
         _ => wanted_metadata(&cx),

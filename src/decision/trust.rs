@@ -7,7 +7,8 @@
 //!   the copy, so they reveal nothing that the tenant could not have had copied.
 
 use super::{
-    Context, Writer,
+    Context,
+    authorship::Authorship,
     locate::{Located, SourceMatch},
     permission::{source_permits, tool_would_copy},
     reason::Reason,
@@ -87,7 +88,7 @@ impl Reading<'_> {
     }
 
     fn markers(&self, cx: &Context<'_>) -> Markers {
-        let is_agents_write = matches!(cx.writer, Writer::User(_));
+        let is_agents_write = Authorship::of(cx, self.policy) == Authorship::Agent;
         let digest_of = |old| super::locate::marker_digest(cx, &self.policy.profile, old);
         if is_agents_write && cx.old.and_then(digest_of) != Some(self.digest) {
             Markers::Written

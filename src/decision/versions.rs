@@ -19,6 +19,8 @@ struct Version<'a> {
     locator: &'a Locator,
     family: &'a Family,
     base: &'a str,
+    /// All of the name before the number.
+    stem: SmolStr,
     number: u64,
 }
 
@@ -26,7 +28,17 @@ impl<'a> Version<'a> {
     fn by(locator: &'a Locator, object: &'a Object) -> Option<Self> {
         let Method::VersionedName(family) = &locator.method else { return None };
         let (base, number) = family.split(&object.name).filter(|_| locator.fits(object))?;
-        Some(Self { locator, family, base, number })
+        Some(Self { locator, family, base, stem: format_smolstr!("{base}{}", family.separator), number })
+    }
+
+    /// The versions of the same name above that number, unless they are being deleted.
+    fn siblings_above<'s>(&'s self, cx: &'s Context<'_>, number: u64) -> impl Iterator<Item = Object> + 's {
+        let numbered = cx.view.numbered_above(&cx.kind.resource, &cx.object.namespace, &self.stem, number);
+        numbered.filter(|other| live_number(self.locator, self.base, other).is_some())
+    }
+
+    fn application_of<'o>(&self, object: &'o Object) -> Option<&'o SmolStr> {
+        object.labels.get(self.family.label.as_deref()?)
     }
 
     fn of(policy: &'a Policy, object: &'a Object) -> Option<Self> {
@@ -51,18 +63,35 @@ pub fn newest_version<'a>(locator: &Locator, name: &str, objects: &'a [Object]) 
     newest_of(name).or_else(|| newest_of(family.split(name)?.0))
 }
 
+fn has_record(cx: &Context<'_>, object: &Object) -> bool {
+    !cx.keys.open(Subject { kind: cx.kind, object }).entries().is_empty()
+}
+
 /// A higher version counts if the agent wrote it, or if it belongs to the same application and so
 /// may have been written while we were away.
 pub fn is_newest<'a>(cx: &Context<'a>, policy: &'a Policy) -> bool {
-    let Some(Version { locator, family, base, number }) = Version::of(policy, cx.object) else { return false };
-    let application = |object: &Object| object.labels.get(family.label.as_deref()?).cloned();
-    let counts = |other: &Object| {
-        application(other).is_some_and(|theirs| Some(theirs) == application(cx.object))
-            || !cx.keys.open(Subject { kind: cx.kind, object: other }).entries().is_empty()
-    };
-    let supersedes = |other: Object| live_number(locator, base, &other).is_some() && counts(&other);
-    let stem = [base, &family.separator].concat();
-    !cx.is_deleting() && !cx.view.numbered_above(&cx.kind.resource, &cx.object.namespace, &stem, number).any(supersedes)
+    let Some(version) = Version::of(policy, cx.object) else { return false };
+    let counts =
+        |other: Object| version.application_of(&other) == version.application_of(cx.object) || has_record(cx, &other);
+    !cx.is_deleting() && !version.siblings_above(cx, version.number).any(counts)
+}
+
+/// It has a version's name and belongs to no application, while others of that name do. So the tool did not write
+/// it, or has let it go.
+pub fn is_stray(cx: &Context<'_>, policy: &Policy) -> bool {
+    Version::of(policy, cx.object).is_some_and(|version| {
+        version.application_of(cx.object).is_none()
+            && version.siblings_above(cx, 0).any(|other| version.application_of(&other).is_some())
+    })
+}
+
+/// A version that admission should have marked. Its predecessor loses `latest`, so it is marked even without
+/// `backfill`: clients would find nothing until the next version.
+pub fn was_missed(cx: &Context<'_>, policy: &Policy) -> bool {
+    let Some(version) = Version::of(policy, cx.object) else { return false };
+    let is_earlier = |other: &Object| live_number(version.locator, version.base, other) < Some(version.number);
+    cx.object.created_at().zip(policy.created).is_some_and(|(object, policy)| object >= policy)
+        || version.siblings_above(cx, 0).any(|other| is_earlier(&other) && has_record(cx, &other))
 }
 
 /// The labels by which clients select a version.

@@ -1,11 +1,13 @@
 //! Everything that a decision may consult.
 
+use std::collections::BTreeSet;
+
 use smol_str::SmolStr;
 
 use super::{Policies, Seen};
 use crate::{
     index::{Identifier, Index, NAMESPACES},
-    object::{Keys, Object, names},
+    object::{Keys, Object, Resource, names},
     policy::Policy,
     record::KeyRing,
 };
@@ -17,6 +19,8 @@ pub struct World {
     pub seen: Option<Seen>,
     pub index: Index,
     pub keys: KeyRing,
+    /// The kinds that the server has been able to patch, and may have left marks on.
+    pub marked_kinds: BTreeSet<Resource>,
     pub own_namespace: SmolStr,
     /// Namespaces that cannot opt in.
     pub excluded_namespaces: Vec<SmolStr>,
@@ -53,6 +57,7 @@ impl World {
             known_policies: KnownPolicies::All,
             index: Index::default(),
             keys: KeyRing::public(),
+            marked_kinds: BTreeSet::new(),
             own_namespace: own_namespace.into(),
             excluded_namespaces: vec!["kube-system".into(), own_namespace.into()],
             assumed_opt_in: AssumedOptIn::None,
@@ -63,6 +68,13 @@ impl World {
     /// No policies, and every namespace opted in: what it decides is the retraction of everything.
     pub fn without_policies() -> Self {
         Self { excluded_namespaces: Vec::new(), assumed_opt_in: AssumedOptIn::All, ..Self::new("") }
+    }
+
+    pub fn set_marked_kinds(&mut self, kinds: BTreeSet<Resource>) {
+        if kinds != self.marked_kinds {
+            self.index.note_everything();
+        }
+        self.marked_kinds = kinds;
     }
 
     /// Returns the old ones, to be dropped outside the lock.

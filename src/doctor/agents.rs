@@ -28,11 +28,6 @@ struct NewCopies {
     example: Option<Address>,
 }
 
-/// Without `system:authenticated`: a policy for everyone does not name a copier.
-fn user_of(account: &str) -> User {
-    User::named(&format!("system:serviceaccount:{}", account.replace('/', ":")), [])
-}
-
 fn warn_of(problems: Vec<String>, remedy: &str, otherwise: &str) -> Check {
     Ok(if problems.is_empty() {
         Finding::Pass(otherwise.into())
@@ -68,13 +63,17 @@ impl Doctor {
         let mut problems = Vec::new();
         for Running { profile, accounts, .. } in running {
             let is_named =
-                |account: &&String| policies.iter().any(|policy| policy.identities.include(&user_of(account)));
+                |account: &&String| policies.iter().any(|policy| policy.identities.include(&User::of_account(account)));
             let unnamed = Vec::from_iter(accounts.iter().filter(|account| !is_named(account)).cloned()).join(", ");
             problems.extend(
                 (!unnamed.is_empty()).then(|| format!("{} runs as {unnamed}, which no policy names", profile.name)),
             );
         }
-        warn_of(problems, "`kubectl provenance init` prints a policy for it", "each one that was found has a policy")
+        warn_of(
+            problems,
+            "`kubectl provenance init` prints a policy for it, or says how to add the account to yours",
+            "each one that was found has a policy",
+        )
     }
 
     /// This also finds a copier that runs outside the cluster, or from an image that we do not know.
@@ -91,7 +90,7 @@ impl Doctor {
             let policy = self.compiled(&stored);
             let since = stored.metadata.creation_timestamp;
             let is_narrowed = !policy.namespace_selector.is_empty() || !policy.object_selector.is_empty();
-            if policy.observe || is_narrowed || !policy.problems.is_empty() {
+            if policy.observe || is_narrowed || policy.identities.are_all_catch_alls() || !policy.problems.is_empty() {
                 continue;
             }
             if let NewCopies { by_its_agent: 0, by_others, example: Some(example) } =

@@ -60,7 +60,7 @@ impl Doctor {
         let remedy = self.commands_that_grant(&missing).await?;
         let plurals = missing.iter().filter_map(|required| Some(self.catalog.get(&required.resource)?.plural()));
         let kinds = Vec::from_iter(BTreeSet::from_iter(plurals)).join(", ");
-        Ok(match missing.iter().all(Requirement::is_optional) {
+        Ok(match missing.iter().all(|required| required.is_optional) {
             true => Finding::Warn(format!("the server may not use {kinds}, so those copies are not marked"), remedy),
             false => Finding::Fail(format!("{account} may not use {kinds}"), remedy),
         })

@@ -127,7 +127,8 @@ impl<'a> Files<'a> {
             if name.is_empty() || policies.iter().any(|policy| policy.name == name) {
                 return Err(document.error("metadata.name", "each policy needs a name of its own"));
             }
-            let policy = policy::compile(name, &without_nulls(&value["spec"]), &self.catalog);
+            let mut policy = policy::compile(name, &without_nulls(&value["spec"]), &self.catalog);
+            policy.created = decode::text(&value["metadata"]["creationTimestamp"]).parse().ok();
             if let Some(problem) = policy.problems.first() {
                 return Err(document.error(&problem.field, &problem.message));
             }

@@ -2,7 +2,7 @@
 
 use crate::{
     object::{Kind, Resource},
-    policy::{Policy, Role},
+    policy::{Need, Policy, Role},
 };
 
 /// The server has the rules of every ClusterRole with this label.
@@ -20,28 +20,22 @@ pub struct Requirement {
     pub resource: Resource,
     pub role: Role,
     pub verbs: Verbs,
-    /// The policy marks the resource only because its profile lists it by default.
-    pub is_profile_default: bool,
-}
-
-impl Requirement {
     /// Whether the policy can be in force for its other resources without this one.
-    pub fn is_optional(&self) -> bool {
-        self.role == Role::OwnerChain || self.is_profile_default
-    }
+    pub is_optional: bool,
 }
 
 pub fn requirements(policy: &Policy) -> Vec<Requirement> {
     let mut all = Vec::new();
-    for need in policy.needs() {
-        let is_marked = need.role == Role::Marked;
-        let is_referenced = policy.references().iter().any(|reference| reference.to == need.resource);
-        all.push(Requirement {
-            resource: need.resource,
-            role: need.role,
-            verbs: if is_marked && !policy.observe { Verbs::ReadAndPatch } else { Verbs::Read },
-            is_profile_default: is_marked && policy.has_default_resources && !is_referenced,
-        });
+    for Need { resource, role } in policy.needs() {
+        let is_referenced = policy.references().iter().any(|reference| reference.to == resource);
+        let is_optional = match role {
+            _ if policy.reaches_pods_through(&resource) => false,
+            Role::Marked => policy.has_default_resources && !is_referenced,
+            Role::Read => false,
+            Role::OwnerChain => true,
+        };
+        let verbs = if role == Role::Marked && !policy.observe { Verbs::ReadAndPatch } else { Verbs::Read };
+        all.push(Requirement { resource, role, verbs, is_optional });
     }
     all
 }

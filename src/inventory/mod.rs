@@ -18,6 +18,7 @@ mod links;
 mod listing;
 mod live;
 mod open;
+pub mod operator;
 mod reader;
 mod remote;
 pub mod running;

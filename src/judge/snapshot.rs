@@ -88,7 +88,7 @@ impl Snapshot {
     pub fn controllers_of(&self, address: &Address, needs: &mut Needs) -> Vec<Address> {
         let Some((_, object)) = self.world.index.peek(address) else { return Vec::new() };
         let view = self.view();
-        let controllers = view.ancestors(&object, Object::controller).map(|owner| owner.address()).collect();
+        let controllers = view.ancestors(&object, Object::parent).map(|owner| owner.address()).collect();
         needs.reads.extend(view.take_reads());
         controllers
     }

@@ -146,6 +146,11 @@ impl Object {
         self.owners.iter().find(|owner| owner.controller)
     }
 
+    /// The controller, or else the only owner. Some operators make no object's controller of their resource.
+    pub fn parent(&self) -> Option<&Owner> {
+        self.controller().or(self.owners.first().filter(|_| self.owners.len() == 1))
+    }
+
     pub fn has_finalizer(&self, name: &str) -> bool {
         self.finalizers.iter().any(|f| f == name)
     }
@@ -160,7 +165,7 @@ impl Object {
         self.holders().next().is_some() || Map::BOTH.iter().any(|&m| self.keys(m).ours().next().is_some())
     }
 
-    /// The Deployment controller copies annotations to and from its ReplicaSets. Patching those would
+    /// The Deployment controller copies annotations to and from its ReplicaSets. Marking those would
     /// start a write loop with it, and break `rollout undo`.
     pub fn is_passed_through(&self, kind: &Kind) -> bool {
         kind.resource == "replicasets.apps" && self.controller().is_some_and(|owner| owner.is("apps", "Deployment"))

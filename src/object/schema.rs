@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::Path;
+use super::{Map, Path};
+
+/// A built-in kind's schema can refer to itself.
+const MAX_TEMPLATE_DEPTH: usize = 7;
 
 /// What every object has, and a CRD's schema leaves out. Only the fields that can hold a name are here.
 static COMMON: LazyLock<Value> = LazyLock::new(|| {
@@ -43,7 +46,7 @@ impl Schema {
             }
             let mut children = [&node["properties"][field], &node["additionalProperties"]].into_iter();
             let Some(child) = children.find(|child| child.is_object()) else {
-                return node["x-kubernetes-preserve-unknown-fields"] == true || node["additionalProperties"] == true;
+                return allows_any_field(node);
             };
             node = self.resolve(child);
             match node["type"].as_str() {
@@ -53,14 +56,43 @@ impl Schema {
                 Some(_) => {}
             }
         }
-        let wanted = if leaf == Leaf::Name { "string" } else { "object" };
-        node["type"].as_str().is_none_or(|found| found == wanted)
+        match (node["type"].as_str(), leaf) {
+            (None, _) | (Some("string"), Leaf::Name) => true,
+            // The API server prunes everything from an object whose fields the schema does not list.
+            (Some("object"), Leaf::Metadata) => lists_metadata(node) || allows_any_field(node),
+            _ => false,
+        }
+    }
+
+    /// Each path under `spec` at which the schema lists labels or annotations, shortest first. Lists are not entered.
+    pub fn metadata_paths(&self) -> Vec<Path> {
+        let mut found = Vec::new();
+        let mut level = vec![("spec".to_owned(), self.resolve(&self.root["properties"]["spec"]))];
+        for _ in 0..MAX_TEMPLATE_DEPTH {
+            let mut below = Vec::new();
+            for (path, node) in level {
+                for (field, child) in node["properties"].as_object().into_iter().flatten() {
+                    below.push((format!("{path}.{field}"), self.resolve(child)));
+                }
+                found.extend(Path::parse(&path).ok().filter(|_| lists_metadata(node)));
+            }
+            level = below;
+        }
+        found
     }
 
     fn resolve<'a>(&'a self, node: &'a Value) -> &'a Value {
         let reference = node["$ref"].as_str().or(node["allOf"][0]["$ref"].as_str());
         reference.and_then(|reference| self.document.pointer(reference.strip_prefix('#')?)).unwrap_or(node)
     }
+}
+
+fn allows_any_field(node: &Value) -> bool {
+    node["x-kubernetes-preserve-unknown-fields"] == true || node["additionalProperties"] == true
+}
+
+fn lists_metadata(node: &Value) -> bool {
+    Map::BOTH.iter().any(|map| node["properties"][map.field()]["type"] == "object")
 }
 
 #[cfg(test)]
@@ -101,5 +133,17 @@ mod tests {
         ] {
             assert!(!has_name_at(path), "{path}");
         }
+    }
+
+    #[test]
+    fn a_template_whose_fields_the_api_server_would_prune_is_not_there() {
+        let has_template = |metadata: Value| {
+            let root = json!({"properties": {"spec": {"type": "object", "properties": {"metadata": metadata}}}});
+            Schema { root, document: Value::Null }.has(&Path::parse("spec.metadata").unwrap(), Leaf::Metadata)
+        };
+        assert!(!has_template(json!({"type": "object"})));
+        assert!(!has_template(json!({"type": "object", "properties": {"name": {"type": "string"}}})));
+        assert!(has_template(json!({"type": "object", "properties": {"labels": {"type": "object"}}})));
+        assert!(has_template(json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})));
     }
 }

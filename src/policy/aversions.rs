@@ -40,6 +40,9 @@ pub struct Aversion {
     /// Only an object that is too large to be kept in an annotation.
     #[serde(default)]
     pub is_large: bool,
+    /// Only a stored object that has no record.
+    #[serde(default)]
+    pub is_backfill: bool,
     /// Only in a namespace whose name, with this after it, is a label of another namespace.
     pub above_namespaces_labelled: Option<String>,
     pub harms: Vec<Harm>,

@@ -20,6 +20,12 @@
   isLarge: true
   harms: [marksWithoutRebaseRules]
   because: kapp keeps no original of so large a manifest, so it would make a version at every deploy
+# Repair sees no size. This annotation also shows that kapp has made the last of its writes.
+- when: [{annotation: kapp.k14s.io/versioned}]
+  unless: [{annotation: kapp.k14s.io/original-diff-md5}]
+  isBackfill: true
+  harms: [marksWithoutRebaseRules]
+  because: kapp has kept no original of it, so it would make a version at every deploy
 
 # A clone also inherits its source's finalizers.
 - when: [{label: generate.kyverno.io/policy-name}]

@@ -8,20 +8,17 @@ use smol_str::{SmolStr, format_smolstr};
 use super::{
     ByMap, Finalizers, Identities, Patterns, Policy, Problem, Reference, Selector, StatedPath,
     crd::{self, StoredPolicy},
-    patterns::{is_validated, is_wild},
+    identities::is_catch_all,
+    keys::Section,
     profile::{self, Method, Profile, spec::ProfileSpec},
-    spec::{Agent, FinalizerSpec, KeyLists, Mode, Spec},
+    spec::{Agent, FinalizerSpec, Mode, Spec},
     validator::Validator,
+    warnings::warnings,
 };
 use crate::{
     decode,
-    object::{Catalog, Keys, Leaf, Map, Path, Resource, names},
+    object::{Catalog, Leaf, Map, Path, Resource, names},
 };
-
-const CATCH_ALL_IDENTITIES: [&str; 4] =
-    ["system:authenticated", "system:unauthenticated", "system:serviceaccounts", "system:anonymous"];
-
-const PUSH_SECRETS: &str = "pushsecrets.external-secrets.io";
 
 /// An inactive policy for each built-in profile that needs no more than its name, and whose kinds the
 /// catalog has. By these, a copy is recognised where no policy speaks of its copier.
@@ -104,16 +101,19 @@ fn from_spec(name: &str, spec: Spec, catalog: &Catalog) -> Policy {
         ..Policy::default()
     };
     policy.template = ByMap::build(|map| validator.template(map, &spec, &policy));
-    policy.propagate = validator.key_lists("propagate", &spec.propagate, &policy);
-    policy.remove = validator.key_lists("remove", &spec.remove, &policy);
+    policy.remove = validator.key_lists(Section::Remove, &spec.remove, &policy);
+    policy.propagate = validator.key_lists(Section::Propagate, &spec.propagate, &policy);
     if let Some(finalizer) = &spec.finalizer {
         validator.finalizers(finalizer, &mut policy);
     }
     if is_profile_whole {
         validator.combinations(&spec, &policy);
     }
-    policy.stated_paths.extend(stated_template_path(&spec, &policy));
-    policy.warnings = warnings(&policy, catalog);
+    match stated_template_path(&spec, &policy) {
+        Some(stated) => policy.stated_paths.push(stated),
+        None => policy.assumed_paths = assumed_template_paths(&policy),
+    }
+    policy.warnings = warnings(&spec, &policy, catalog);
     policy.problems = validator.problems;
     policy
 }
@@ -133,29 +133,29 @@ fn stated_template_path(spec: &Spec, policy: &Policy) -> Option<StatedPath> {
     Some(StatedPath { field: field.into(), resource: (*resource).clone(), path: path.clone(), leaf: Leaf::Metadata })
 }
 
+/// A policy that propagates has another way to the source's keys, and does not count on a template.
+fn assumed_template_paths(policy: &Policy) -> Vec<StatedPath> {
+    if Map::BOTH.iter().any(|&map| !policy.propagate[map].is_empty()) {
+        return Vec::new();
+    }
+    let templates = policy.extracts().into_iter().filter(|(_, extract)| extract.is_template);
+    let field = || "spec.source.templatePath".into();
+    templates
+        .map(|(resource, extract)| StatedPath {
+            field: field(),
+            resource: resource.into(),
+            path: extract.path,
+            leaf: Leaf::Metadata,
+        })
+        .collect()
+}
+
 /// The keys that the profile declares, and every one that it reads from a copy.
 fn control_keys(written: &ProfileSpec, profile: &Profile) -> Patterns {
     let markers = profile.locators.iter().flat_map(|l| l.pointers().chain(&l.when).chain(&l.unless));
     let read = markers.chain(&profile.not_copy_if).map(|marker| marker.key.as_str());
     let debug_keys = profile.debug_keys.with_our_names().map(|(key, _)| key);
     Patterns::new(written.own_keys.iter().map(String::as_str).chain(read).chain(debug_keys))
-}
-
-fn warnings(policy: &Policy, catalog: &Catalog) -> Vec<String> {
-    let leak = "debug mode: this copier carries annotations to other clusters, where the plain keys can be read";
-    let leak = (policy.debug && policy.profile.syncs_across_clusters).then(|| leak.to_owned());
-    let pushed =
-        "debug mode: a PushSecret carries a Secret's annotations to other clusters, where the plain keys can be read";
-    let may_be_pushed = policy.debug && policy.covers("secrets") && catalog.get(PUSH_SECRETS).is_some();
-    let leak = leak.into_iter().chain(may_be_pushed.then(|| pushed.to_owned()));
-    let holds_copies = policy.finalizers.as_ref().is_some_and(|finalizers| finalizers.copies);
-    let of_profile = policy
-        .profile
-        .warning
-        .clone()
-        .into_iter()
-        .chain(policy.profile.finalizer_warning.clone().filter(|_| holds_copies));
-    leak.chain(of_profile).collect()
 }
 
 impl Validator<'_> {
@@ -205,7 +205,7 @@ impl Validator<'_> {
                 let field = format!("spec.agent.{field}[{i}]");
                 if name.is_empty() || name.len() > 1024 {
                     self.fail(field, "must have 1 to 1024 bytes");
-                } else if leaves_namespace && CATCH_ALL_IDENTITIES.contains(&name.as_str()) {
+                } else if leaves_namespace && is_catch_all(name) {
                     self.fail(field, format!("{name} would let any tenant probe other namespaces; name the copier"));
                 }
             }
@@ -238,49 +238,6 @@ impl Validator<'_> {
             Some(path) => self.path("spec.source.templatePath", path).into_iter().collect(),
             None => profile.template_paths.iter().filter_map(|p| self.path("spec.custom.templatePaths", p)).collect(),
         }
-    }
-
-    fn key(&mut self, field: &str, key: &str, policy: &Policy) {
-        if names::is_ours(key) {
-            self.fail(field, format!("{key:?} is reserved for kube-provenance"));
-        } else if !is_wild(key) && policy.control_keys.matches(key) {
-            self.fail(field, format!("{key:?} belongs to the copier itself"));
-        } else if is_validated(key) {
-            self.fail(field, format!("the API server checks {key:?}, so changing it could fail a write"));
-        } else if !is_wild(key) && !names::is_key(key) {
-            self.fail(field, format!("{key:?} is not a valid key"));
-        }
-    }
-
-    fn template(&mut self, map: Map, spec: &Spec, policy: &Policy) -> Keys {
-        let section = format!("spec.template.metadata.{}", map.field());
-        for (key, value) in &spec.template.metadata[map] {
-            let field = format!("{section}.{key}");
-            self.key(&field, key, policy);
-            if is_wild(key) || names::bears_data(key) {
-                self.fail(field, format!("{key:?} cannot be set"));
-            } else if map == Map::Labels && !names::is_label_value(value) {
-                self.fail(field, format!("{value:?} is not a valid label value"));
-            }
-        }
-        let keys: Keys = spec.template.metadata[map].iter().collect();
-        if keys.bytes() > names::MAX_ANNOTATION_BYTES {
-            self.fail(section, "larger than the 256 KiB that an object can hold");
-        }
-        keys
-    }
-
-    fn key_lists(&mut self, section: &str, lists: &KeyLists, policy: &Policy) -> ByMap<Patterns> {
-        ByMap::build(|map| {
-            for (i, key) in lists[map].iter().enumerate() {
-                let field = format!("spec.{section}.{}[{i}]", map.field());
-                self.key(&field, key, policy);
-                if section == "propagate" && names::bears_data(key) {
-                    self.fail(field, format!("{key:?} holds the source's data and is never copied"));
-                }
-            }
-            Patterns::new(&lists[map])
-        })
     }
 
     fn finalizers(&mut self, spec: &FinalizerSpec, policy: &mut Policy) {

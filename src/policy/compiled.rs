@@ -3,11 +3,12 @@
 use smol_str::SmolStr;
 
 use super::{
-    identities::{Identities, WORKLOAD_CHILDREN, WORKLOADS},
+    by_map::ByMap,
+    identities::{Identities, WORKLOAD_CHILDREN, WORKLOADS, Workload},
     patterns::Patterns,
     profile::{Locator, Method, Profile},
+    protected::KeyList,
     selector::Selector,
-    spec::ByMap,
 };
 use crate::object::{Extract, Keys, Leaf, Path, Resource};
 
@@ -74,7 +75,7 @@ pub struct Policy {
     pub agent: SmolStr,
     /// The name under which it last held objects, if that was another. An edit can rename and break it at once.
     pub last_valid_agent: SmolStr,
-    /// `None` for one that comes from a file.
+    /// `None` for one that has never been stored.
     pub created: Option<k8s_openapi::jiff::Timestamp>,
     pub identities: Identities,
     pub profile: Profile,
@@ -91,8 +92,8 @@ pub struct Policy {
     pub has_rebase_rules: bool,
     pub template: ByMap<Keys>,
     pub template_paths: Vec<Path>,
-    pub propagate: ByMap<Patterns>,
-    pub remove: ByMap<Patterns>,
+    pub propagate: ByMap<KeyList>,
+    pub remove: ByMap<KeyList>,
     pub finalizers: Option<Finalizers>,
     /// No other agent handles its kinds, so the tool's finalizer on one of them is known to be this agent's.
     pub is_sole_agent: bool,
@@ -101,6 +102,8 @@ pub struct Policy {
     /// This very spec was served, and its only problem is that kinds have been deleted since.
     pub has_outlived_kinds: bool,
     pub stated_paths: Vec<StatedPath>,
+    /// The templates that it looks for by default. If the schemas have none of them, that is worth a warning.
+    pub assumed_paths: Vec<StatedPath>,
     pub problems: Vec<Problem>,
     pub warnings: Vec<String>,
     /// A resource that is not listed is inactive.
@@ -156,6 +159,14 @@ impl Policy {
             .locators
             .iter()
             .any(|locator| matches!(&locator.method, Method::Owner(owner) if owner.through_workloads))
+    }
+
+    /// Whether the policy is to mark Pods, and this is their kind or one that stands between them and the source.
+    pub fn reaches_pods_through(&self, resource: &str) -> bool {
+        let is_above = |workload: &Workload| {
+            self.covers(workload.resource) && [workload.resource, workload.children].contains(&resource)
+        };
+        self.follows_workloads() && self.covers("pods") && (resource == "pods" || WORKLOADS.iter().any(is_above))
     }
 
     /// Every resource whose objects it may patch.

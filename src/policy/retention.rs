@@ -82,7 +82,7 @@ pub fn pruning(policies: &[Policy], resource: &str) -> Option<Pruning> {
         KNOWN_COPIERS.iter().chain(concerned()).flat_map(|policy| marker_keys(&policy.profile)).collect();
     let lists =
         concerned().flat_map(|policy| Map::BOTH.map(|map| [&policy.propagate[map], &policy.remove[map]])).flatten();
-    let wanted: BTreeSet<_> = lists.flat_map(|list| list.texts()).collect();
+    let wanted: BTreeSet<_> = lists.flat_map(|list| list.patterns.texts()).collect();
     Some(Pruning {
         markers: markers.into_iter().collect(),
         wanted: wanted.iter().map(|text| wildmatch::WildMatch::new(text)).collect(),

@@ -5,8 +5,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{profile::spec::ProfileSpec, selector::Selector};
-use crate::object::Map;
+use super::{
+    by_map::{ByMap, KeyLists},
+    profile::spec::ProfileSpec,
+    selector::Selector,
+};
 
 /// Says whose writes are copies, and what to put on them.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -78,43 +81,6 @@ pub enum Mode {
 #[serde(default, deny_unknown_fields)]
 pub struct Template {
     pub metadata: ByMap<BTreeMap<String, String>>,
-}
-
-pub type KeyLists = ByMap<Vec<String>>;
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct ByMap<T: Default> {
-    #[serde(default)]
-    pub labels: T,
-    #[serde(default)]
-    pub annotations: T,
-}
-
-impl<T: Default> ByMap<T> {
-    pub fn build(mut each: impl FnMut(Map) -> T) -> Self {
-        Self { labels: each(Map::Labels), annotations: each(Map::Annotations) }
-    }
-}
-
-impl<T: Default> std::ops::Index<Map> for ByMap<T> {
-    type Output = T;
-
-    fn index(&self, map: Map) -> &T {
-        match map {
-            Map::Labels => &self.labels,
-            Map::Annotations => &self.annotations,
-        }
-    }
-}
-
-impl<T: Default> std::ops::IndexMut<Map> for ByMap<T> {
-    fn index_mut(&mut self, map: Map) -> &mut T {
-        match map {
-            Map::Labels => &mut self.labels,
-            Map::Annotations => &mut self.annotations,
-        }
-    }
 }
 
 /// The source, for profiles that follow owner references.

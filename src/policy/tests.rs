@@ -55,6 +55,73 @@ fn what_is_unsafe_or_impossible_is_a_problem() {
     }
 }
 
+fn with_patterns(profile: &str, more: Value) -> policy::Policy {
+    let spec = merged(&json!({"profile": profile, "agent": {"users": ["u"]}}), more);
+    policy::compile("p", &spec, &Catalog { is_partial: true, ..Catalog::default() })
+}
+
+#[test]
+fn a_pattern_that_can_match_nothing_is_a_problem() {
+    for (pattern, words) in [
+        ("reconcile.external-secrets.io/*", "the policy's own copier"),
+        ("replicator.v1.mittwald.de/replicated-*", "markers"),
+        ("generate.kyverno.io/*", "markers"),
+        ("batch.kubernetes.io/*", "acts on such keys"),
+        ("kube-provenance.io/*", "reserved"),
+        ("team, owner*", "no valid key"),
+        ("a/b/*", "no valid key"),
+        ("^team-.*$", "no valid key"),
+    ] {
+        let lists = json!({"propagate": {"annotations": ["a", pattern]}});
+        let problems = with_patterns("external-secrets", lists).problems;
+        let [problem] = problems.as_slice() else { panic!("{pattern}: {problems:?}") };
+        assert!(problem.field == "spec.propagate.annotations[1]" && problem.message.contains(words), "{problem}");
+    }
+}
+
+#[test]
+fn a_pattern_that_can_match_something_is_taken_without_a_word() {
+    let patterns = [
+        "*",
+        "*/*",
+        "*/team",
+        "team-?",
+        "example.com*",
+        "helm.sh/*",
+        "*.toolkit.fluxcd.io/*",
+        "replicator.v1.mittwald.de/*",
+        REPLICATE_TO,
+    ];
+    let policy = with_patterns("external-secrets", json!({"propagate": {"annotations": patterns}}));
+    assert_eq!((policy.problems, policy.warnings), (vec![], vec![]));
+}
+
+#[test]
+fn what_is_asked_in_vain_gets_a_warning() {
+    for (profile, more, words) in [
+        (
+            "external-secrets",
+            json!({"propagate": {"annotations": ["replicator.*"]}}),
+            "no key under replicator.v1.mittwald.de/",
+        ),
+        (
+            "external-secrets",
+            json!({"propagate": {"labels": [REPLICATE_TO]}}),
+            "it reads is the annotation replicator.v1.mittwald.de/replicate-to",
+        ),
+        ("api-syncagent-related", json!({"backfill": true}), "only as its copier writes it"),
+        (
+            "external-secrets",
+            json!({"propagate": {"labels": ["a/b"]}, "remove": {"labels": ["a/*"]}}),
+            "reaches no copy",
+        ),
+        ("accurate", json!({"mode": "debug"}), "no plain keys"),
+    ] {
+        let warnings = with_patterns(profile, more).warnings;
+        assert!(matches!(warnings.as_slice(), [warning] if warning.contains(words)), "{warnings:?}");
+    }
+}
+
 fn problem_fields(locator: Value) -> Vec<String> {
     let spec = json!({"profile": "custom", "agent": {"users": ["u"]}, "custom": {"resources": ["secrets"], "locators": [locator]}});
     let problems = policy::compile("p", &spec, &Catalog { is_partial: true, ..Catalog::default() }).problems;

@@ -42,14 +42,17 @@ fn cluster_external_secret(name: &str, selector: Value) -> Value {
     merged(&object(ESO, "ClusterExternalSecret", name), json!({"spec": spec}))
 }
 
-#[test]
-fn external_secrets() {
-    let program = Program {
+pub fn external_secrets_operator() -> Program {
+    Program {
         tool: "external-secrets",
         name: "external-secrets",
         deployment: "external-secrets/external-secrets",
         configure: |command, _| _ = command.args(["--metrics-addr=0", "--live-addr=0"]),
-    };
+    }
+}
+
+#[test]
+fn external_secrets() {
     let from_fake = Way::secret(
         "db",
         |_| vec!["Secret NS/db <- ExternalSecret NS/db witnessed current"],
@@ -85,7 +88,8 @@ fn external_secrets() {
     );
     let kinds =
         &[("v1", "Secret"), (ESO, "ExternalSecret"), (ESO, "ClusterExternalSecret"), (ESO, "ClusterSecretStore")];
-    let mut copier = Copier::new("external-secrets", program, kinds, vec![from_fake, from_cluster, fanned_out]);
+    let mut copier =
+        Copier::new("external-secrets", external_secrets_operator(), kinds, vec![from_fake, from_cluster, fanned_out]);
     copier.profiles = &["external-secrets", "cluster-external-secret"];
     // `init` proposes the second profile only if it has something to mark.
     copier.setup = |lab| {
@@ -280,17 +284,20 @@ fn trust_manager() {
     Copier::new("trust-manager", program, &[("v1", "Secret"), ("v1", "ConfigMap"), (API, "Bundle")], ways).live();
 }
 
-#[test]
-fn amalthea() {
-    const API: &str = "amalthea.dev/v1alpha1";
-    let program = Program {
+pub fn amalthea_operator() -> Program {
+    Program {
         tool: "amalthea",
         name: "manager",
         deployment: "renku/amalthea-sessions-controller-manager",
         configure: |command, _| {
             _ = command.args(["--health-probe-bind-address=0", "--metrics-bind-address=0", "--leader-elect=false"])
         },
-    };
+    }
+}
+
+#[test]
+fn amalthea() {
+    const API: &str = "amalthea.dev/v1alpha1";
     let sessions = Way::secret(
         "lab",
         |_| vec!["StatefulSet NS/lab <- AmaltheaSession NS/lab witnessed current"],
@@ -310,6 +317,11 @@ fn amalthea() {
             ]
         }),
     ];
-    Copier::new("amalthea", program, &[("apps/v1", "StatefulSet"), ("v1", "Service"), (API, "AmaltheaSession")], ways)
-        .live();
+    Copier::new(
+        "amalthea",
+        amalthea_operator(),
+        &[("apps/v1", "StatefulSet"), ("v1", "Service"), (API, "AmaltheaSession")],
+        ways,
+    )
+    .live();
 }

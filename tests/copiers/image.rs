@@ -46,7 +46,7 @@ impl Drop for Container {
 fn the_image_marks_the_replicators_copies_through_a_rotation() {
     let container = Container::from_image();
     let mut lab = Lab::start(&[replicator()]);
-    lab.server.kill();
+    lab.kill_server();
     lab.cluster.admin.delete(&webhook_configuration());
     for own in ["Secret/kube-provenance-ca", "Secret/kube-provenance-keys", "Lease/kube-provenance"] {
         lab.cluster.run("kubectl", &["delete", own, "-n", RELEASE, "--ignore-not-found"]).ok();

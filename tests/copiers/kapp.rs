@@ -162,6 +162,7 @@ fn versions_made(kapp: &Kapp, namespace: &str, rule: Rule) -> Vec<Vec<String>> {
 }
 
 fn marked_apps(kapp: &Kapp) -> Vec<String> {
+    kapp.lab.server().await_repair(&kapp.lab.cluster, &object("v1", "Secret", "team-a/any"));
     let newest =
         kapp.lab.cluster.admin.list("/api/v1/namespaces/team-a/secrets?labelSelector=kube-provenance.io/version=2");
     newest.iter().filter_map(|secret| Some(label(secret, "kube-provenance.io/original-name")?.to_owned())).collect()
@@ -182,4 +183,70 @@ fn with_rebase_rules_it_does_so_although_every_version_is_marked() {
     kapp.lab.cluster.serve("kapp", merged(&example("kapp")["spec"], json!({"rebaseRules": true})));
     assert_eq!(versions_made(&kapp, "team-a", Rule::With), versions_made(&kapp, "team-out", Rule::With));
     assert_eq!(marked_apps(&kapp), ["disabled", "large", "nearly", "plain"]);
+}
+
+fn await_latest(kapp: &Kapp, name: &str) {
+    let path = "/api/v1/namespaces/team-a/secrets?labelSelector=kube-provenance.io/latest=true";
+    eventually(&format!("{name} alone to be the latest"), || {
+        let found = Vec::from_iter(kapp.lab.cluster.admin.list(path).iter().map(|it| it["metadata"]["name"].clone()));
+        (found == [name]).then_some(()).ok_or(format!("{found:?}"))
+    });
+}
+
+/// The newest version after each of three unchanged deploys.
+fn redeploys(kapp: &Kapp, password: &str, rule: Rule) -> [String; 3] {
+    [(); 3].map(|()| kapp.deploy("team-a", "creds", &data(password), rule).pop().unwrap())
+}
+
+#[test]
+fn a_version_from_an_outage_is_found_and_costs_one_more() {
+    let mut kapp = Kapp::start();
+    kapp.lab.cluster.serve("kapp", example("kapp")["spec"].clone());
+    kapp.deploy("team-a", "creds", &data("b25l"), Rule::Without);
+    kapp.lab.kill_server();
+    kapp.deploy("team-a", "creds", &data("dHdv"), Rule::Without);
+    kapp.lab.server.as_mut().unwrap().start();
+    await_latest(&kapp, "creds-ver-2");
+    assert_eq!(redeploys(&kapp, "dHdv", Rule::Without), ["3"; 3]);
+    await_latest(&kapp, "creds-ver-3");
+}
+
+fn redeploys_of_an_older_version(flags: &[&str], rule: Rule) -> (bool, [String; 3]) {
+    let kapp = Kapp::start();
+    kapp.deploy("team-a", "creds", &data("b25l"), rule);
+    let first = kapp.lab.cluster.admin.get(&object("v1", "Secret", "team-a/creds-ver-1"));
+    // Timestamps have whole seconds.
+    until("a later second", || {
+        kapp.lab.cluster.admin.dry_run(&secret("team-a/now", json!({})))["metadata"]["creationTimestamp"]
+            != first["metadata"]["creationTimestamp"]
+    });
+    kapp.lab.init_and_apply("kapp", &[&["--profile=kapp"], flags].concat());
+    kapp.lab.server().await_repair(&kapp.lab.cluster, &first);
+    (has_marks(&kapp.lab.cluster.admin.get(&first)), redeploys(&kapp, "b25l", rule))
+}
+
+#[test]
+fn labelling_an_older_version_costs_one_more() {
+    assert_eq!(redeploys_of_an_older_version(&[], Rule::Without), (true, ["2"; 3].map(String::from)));
+}
+
+#[test]
+fn with_the_rule_labelling_an_older_version_costs_nothing() {
+    assert_eq!(redeploys_of_an_older_version(&["--rebase-rules"], Rule::With), (true, ["1"; 3].map(String::from)));
+}
+
+#[test]
+fn without_backfill_an_older_version_is_left_alone() {
+    assert_eq!(
+        redeploys_of_an_older_version(&["--backfill=false"], Rule::Without),
+        (false, ["1"; 3].map(String::from))
+    );
+}
+
+#[test]
+fn under_inits_policy_kapp_makes_the_same_versions_as_without_us() {
+    let kapp = Kapp::start();
+    kapp.lab.init_and_apply("kapp", &["--profile=kapp"]);
+    assert_eq!(versions_made(&kapp, "team-a", Rule::Without), versions_made(&kapp, "team-out", Rule::Without));
+    assert_eq!(marked_apps(&kapp), ["nearly", "plain"]);
 }

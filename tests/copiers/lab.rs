@@ -54,15 +54,32 @@ impl Launch<'_> {
 pub struct Lab {
     running: Vec<(&'static str, Process)>,
     pub vault: Vault,
-    pub server: Server,
+    pub server: Option<Server>,
     pub cluster: Cluster,
 }
 
 impl Lab {
     pub fn start(programs: &[Program]) -> Self {
+        let (cluster, server) = Cluster::with_server(&[]);
+        Self::on(cluster, Some(server), programs)
+    }
+
+    /// Nothing of ours is installed.
+    pub fn without_us(programs: &[Program]) -> Self {
+        Self::on(Cluster::bare(&[]), None, programs)
+    }
+
+    pub fn server(&self) -> &Server {
+        self.server.as_ref().unwrap()
+    }
+
+    pub fn kill_server(&mut self) {
+        self.server.as_mut().unwrap().kill();
+    }
+
+    fn on(mut cluster: Cluster, server: Option<Server>, programs: &[Program]) -> Self {
         let manifests: Vec<_> =
             programs.iter().map(|p| (file_of(p.tool, "manifests.yaml"), place(p.deployment).0)).collect();
-        let (mut cluster, server) = Cluster::with_server(&[]);
         BTreeSet::from_iter(manifests).iter().for_each(|(path, namespace)| install(&cluster, path, namespace));
         cluster.start_controllers();
         let admin_role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "admin");
@@ -119,6 +136,12 @@ impl Lab {
             assert!(process.0.try_wait().unwrap().is_none(), "{name} has exited");
             assert_on_loopback(name, process);
         }
+    }
+
+    /// Applies what `init` prints with these flags, and waits for the policy.
+    pub fn init_and_apply(&self, name: &str, flags: &[&str]) {
+        self.cluster.apply_init(flags);
+        self.cluster.await_ready(&policy(name, json!({})));
     }
 
     /// The policies that `init` proposes.
@@ -188,7 +211,9 @@ pub fn install(cluster: &Cluster, manifests: &Path, namespace_name: &str) {
     };
     kubectl(&["config", "set-context", "--current", "--namespace", namespace_name]);
     kubectl(&["apply", "--server-side", "--force-conflicts", "--validate=false", "-f", path.to_str().unwrap()]);
-    kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
+    if text.contains("kind: CustomResourceDefinition") {
+        kubectl(&["wait", "--for=condition=Established", "crd", "--all"]);
+    }
 }
 
 #[track_caller]

@@ -256,7 +256,7 @@ impl Life {
         let versions =
             || BTreeMap::from_iter(self.copies().iter().map(|copy| (url_of(copy), version(copy).to_owned())));
         let writes = || self.writers.iter().map(|user| self.recorder.writes_by(user)).sum::<usize>();
-        let repairs = || self.lab.server.metric("repair_writes_total", "");
+        let repairs = || self.lab.server().metric("repair_writes_total", "");
         thread::sleep(Duration::from_secs(5));
         let before = (versions(), repairs(), writes());
         thread::sleep(duration);

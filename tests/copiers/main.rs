@@ -20,3 +20,4 @@ mod stage;
 mod support;
 mod vault;
 mod vcluster;
+mod wishes;

@@ -75,7 +75,7 @@ fn with_tier(tier: usize) -> Value {
 #[test]
 fn without_us_no_update_is_lost() {
     let mut lab = start();
-    lab.server.kill();
+    lab.kill_server();
     assert_eq!(lost_updates(&lab.cluster, idle), 0);
 }
 
@@ -108,8 +108,8 @@ fn with_uninstall_running_no_update_is_lost() {
     let mut lab = start();
     let Lab { cluster, server, .. } = &mut lab;
     let install_and_uninstall = |tier| {
-        server.kill();
-        server.start();
+        server.as_mut().unwrap().kill();
+        server.as_mut().unwrap().start();
         cluster.serve("replicator", with_tier(tier));
         until("marks", || copies(cluster).iter().all(is_recorded));
         cluster.cli(&["uninstall", "--yes"]).ok();

@@ -2,6 +2,7 @@
 
 mod clean_up;
 mod rotation;
+pub mod wishes;
 
 pub use clean_up::clean_up;
 pub use rotation::rotation;

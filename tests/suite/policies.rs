@@ -61,6 +61,7 @@ fn create_invalid_policies(cluster: &Cluster) -> Vec<(Value, &'static str)> {
         (json!({"resources": ["nodes"]}), "not in a namespace"),
         (json!({"template": labels(json!({"a b": "x"}))}), "spec.template.metadata.labels.a b"),
         (json!({"remove": {"annotations": [FROM_VERSION]}}), "spec.remove.annotations[0]"),
+        (json!({"propagate": {"annotations": ["replicator.v1.mittwald.de/*"]}}), "can match nothing"),
         (json!({"profile": "owner"}), "spec.source.resource"),
     ];
     let create = |i, spec| cluster.admin.create(&policy(&format!("bad-{i}"), replicator_spec(spec)));
@@ -198,4 +199,33 @@ fn debug_mode_warns_where_a_push_secret_could_carry_its_keys_away() {
     cluster.define(&crd("external-secrets.io/v1alpha1", "PushSecret", "Namespaced"));
     let warns = |name, spec| ready_message(&cluster.serve(name, spec)).contains("PushSecret");
     assert_eq!([warns("private", replicator_spec(json!({}))), warns("debug", debug_spec())], [false, true]);
+}
+
+/// Its generator has left the fields of `metadata` out, as controller-gen does by default.
+#[test]
+fn ready_says_that_the_api_server_would_prune_the_template() {
+    let (cluster, _server) = Cluster::with_server(&[]);
+    let fields = |fields: Value| json!({"type": "object", "properties": fields});
+    let mut caches = crd("example.org/v1", "Cache", "Namespaced");
+    caches["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        fields(json!({"spec": fields(json!({"template": fields(json!({"metadata": {"type": "object"}}))}))}));
+    cluster.define(&caches);
+    let template = json!({"spec": {"template": labels(json!({"a": "b"}))}});
+    let stored = cluster.admin.create(&merged(&object("example.org/v1", "Cache", "team-a/one"), template));
+    assert_eq!(stored["spec"]["template"]["metadata"], json!({}));
+
+    let spec =
+        json!({"profile": "owner", "agent": {"users": ["operator"]}, "source": {"resource": "caches.example.org"}});
+    let says_so = |policy: &Value| {
+        ["no metadata at spec.template.metadata", "spec.propagate"]
+            .iter()
+            .all(|words| ready_message(policy).contains(words))
+    };
+    assert!(says_so(&cluster.serve("assumed", spec.clone())));
+    let stated = policy("stated", merged(&spec, json!({"source": {"templatePath": "spec.template.metadata"}})));
+    assert!(says_so(&cluster.await_unready(&cluster.admin.create(&stated))));
+    assert_eq!(
+        ready_message(&cluster.serve("propagating", merged(&spec, json!({"propagate": {"labels": ["a"]}})))),
+        "serving"
+    );
 }

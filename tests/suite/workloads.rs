@@ -269,3 +269,45 @@ fn keys_that_kubernetes_acts_on_are_not_taken_from_the_sources_template() {
     assert_eq!((label(&created, "note"), annotation(&created, "note")), (Some("1"), Some("1")));
     assert_eq!(acted_on.map(|key| label(&created, key).or(annotation(&created, key))), [None; 6]);
 }
+
+#[test]
+fn the_pods_of_someone_elses_workload_are_only_inferred_where_its_kind_is_not_marked() {
+    let (cluster, _operator, database) = start();
+    cluster.serve("databases", merged(&example("owner")["spec"], json!({"mode": "debug", "resources": ["pods"]})));
+    cluster.admin.create(&job(&database));
+    assert_eq!(origin(&first_pod(&cluster, "once")), "inferred Database team-a/orders");
+}
+
+#[test]
+fn an_only_owner_counts_although_it_is_no_controller() {
+    let (cluster, operator, database) = start();
+    let mut child = stateful_set(&database);
+    child["metadata"]["ownerReferences"][0]["controller"] = false.into();
+    assert_eq!(origin(&operator.create(&child)), FROM_THE_DATABASE);
+    assert_pod_is_marked_at_creation(&cluster, "set");
+}
+
+/// A rollback would bring back whatever stayed on a ReplicaSet.
+#[test]
+fn without_its_policy_a_deployment_and_its_replica_sets_are_as_they_were() {
+    let cluster = Cluster::shared();
+    let operator = cluster.admin.account("databases/operator");
+    let database =
+        merged(&object("example.org/v1", "Database", "team-a/orders"), annotations(json!({"note": "hello"})));
+    let web = operator.create(&deployment(&cluster.admin.create(&database)));
+    first_pod(&cluster, "web");
+    let keys = || {
+        let all = ["deployments", "replicasets"]
+            .map(|kind| cluster.admin.list(&format!("/apis/apps/v1/namespaces/team-a/{kind}")));
+        Vec::from_iter(all.concat().iter().map(|it| json!([it["metadata"]["labels"], it["metadata"]["annotations"]])))
+    };
+    cluster.admin.when(&web, "a revision", |now| annotation(now, "deployment.kubernetes.io/revision").is_some());
+    let before = keys();
+
+    let kinds = ["deployments.apps", "replicasets.apps", "pods"];
+    let more = json!({"resources": kinds, "mode": "debug", "finalizer": null, "propagate": {"annotations": ["note"]}});
+    let served = cluster.serve("databases", merged(&example("owner")["spec"], more));
+    until("the annotation on both", || keys().iter().all(|keys| keys[1]["note"] == "hello"));
+    cluster.admin.delete(&served);
+    eventually("the keys to go", || (keys() == before).then_some(()).ok_or_else(|| json!(keys())));
+}

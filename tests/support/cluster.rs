@@ -290,6 +290,14 @@ impl Cluster {
         });
     }
 
+    /// `init | kubectl apply -f -`. Returns what the two say.
+    #[track_caller]
+    pub fn apply_init(&self, flags: &[&str]) -> String {
+        let init = self.cli(&[&["init"], flags].concat());
+        let notes = init.err.clone();
+        notes + &Ran::with_input(self.command(&tool("kubectl"), "admin").args(["apply", "-f", "-"]), &init.ok()).ok()
+    }
+
     /// Applies a policy, and waits until it is served.
     #[track_caller]
     pub fn serve(&self, name: &str, spec: Value) -> Value {

@@ -9,14 +9,18 @@ use super::{
 use crate::{
     cli::output::{LinkJson, Reason, ReferenceJson},
     decision::{
-        Context, Decision, OptIn, Write,
+        Context, Decision, OptIn, World, Write,
         reason::{self, Obstacle},
         view::{Detail, Stored},
     },
     inventory::{Facts, Inventory, changes},
     judge::{Link, Reference, Snapshot, State, Unmarked},
+    object::{Map, Object},
+    policy::profile::BUILT_IN_VOCABULARIES,
     record::Evidence,
 };
+
+const MAX_UNREAD_KEYS: usize = 16;
 
 #[derive(Serialize)]
 pub struct Explanation<'a> {
@@ -82,6 +86,7 @@ fn general_reasons(inventory: &Inventory, circumstances: &Circumstances<'_>, lin
             "only objects in a namespace are marked; `copies` shows what was made from this one",
         )];
     }
+    let unread = unread_keys(world, circumstances.object);
     let mut reasons = Vec::new();
     let opt_in =
         Context::new(Write::repair(circumstances.kind, circumstances.object), world, Detail::ResultOnly).opt_in;
@@ -123,7 +128,16 @@ fn general_reasons(inventory: &Inventory, circumstances: &Circumstances<'_>, lin
         }
     }
     reasons.dedup_by_key(|reason| reason.code);
-    reasons
+    unread.into_iter().chain(reasons).collect()
+}
+
+/// A copier ignores a key that it does not know, and says nothing. No copy is then made, or kept up.
+fn unread_keys(world: &World, object: &Object) -> Vec<Reason> {
+    let custom = world.policies.iter().filter_map(|policy| policy.profile.vocabulary.as_ref());
+    let vocabularies = Vec::from_iter(BUILT_IN_VOCABULARIES.iter().chain(custom));
+    let keys = Map::BOTH.into_iter().flat_map(|map| object.keys(map).iter().map(move |(key, _)| (map, key)));
+    let unread = keys.filter_map(|(map, key)| vocabularies.iter().find_map(|vocabulary| vocabulary.unread(map, key)));
+    unread.take(MAX_UNREAD_KEYS).map(|unread| Reason::new("UnreadKey", unread.to_string())).collect()
 }
 
 fn how_found(snapshot: &Snapshot, link: &Link) -> String {

@@ -134,6 +134,10 @@ impl Circumstances<'_> {
                     "the object also has the markers of {other}, which may have brought this copier's along from its source"
                 ),
             ),
+            Obstacle::StrayVersion => Reason::new(
+                "StrayVersion",
+                "other versions of its name belong to an application, and it belongs to none",
+            ),
             Obstacle::BackfillOff => {
                 let backfill = Reason::new("BackfillOff", "it does not mark existing copies")
                     .mended_by("set spec.backfill to true");
@@ -218,7 +222,7 @@ pub fn about_hindrance(hindrance: Hindrance) -> Reason {
     match hindrance {
         Hindrance::PassedThrough => Reason::new(
             "PassedThrough",
-            "a Deployment's ReplicaSet is never patched; its annotations are the Deployment's",
+            "a Deployment's ReplicaSet is never marked; its annotations are the Deployment's",
         ),
         Hindrance::Subresource => Reason::new("Subresource", "a write through a subresource is never a copy"),
         Hindrance::UnreadableRecord => Reason::from(&Cause::RecordSealed),

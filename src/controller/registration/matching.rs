@@ -12,7 +12,7 @@ use crate::{
     object::{Catalog, Kind, Resource, names},
     policy::{
         Activation, CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, WORKLOAD_CHILDREN, WORKLOADS,
-        annotations_that_bar_plain_keys, crd,
+        annotations_that_bar_plain_keys, crd, profile::Marker,
     },
     record::Digest,
 };
@@ -161,6 +161,8 @@ fn is_one_of(plurals: &BTreeSet<&str>) -> String {
 struct Writers {
     users: BTreeSet<String>,
     groups: BTreeSet<String>,
+    /// Of the policies that take anyone's writes: a term that passes only objects with their markers.
+    with_markers: BTreeSet<String>,
 }
 
 /// Policies that are in force for the same resources share one term of the expression.
@@ -170,8 +172,12 @@ fn writers_by_plurals<'a>(policies: &[Policy], catalog: &'a Catalog) -> BTreeMap
         let served = policy.resources.iter().filter(|resource| policy.activation(resource) > Activation::Inactive);
         let served: Vec<_> = served.filter_map(|resource| catalog.get(resource)).collect();
         let agent = writers.entry(served.iter().map(|kind| kind.plural()).collect()).or_default();
-        agent.users.extend(policy.identities.users.iter().map(ToString::to_string));
-        agent.groups.extend(policy.identities.groups.iter().map(ToString::to_string));
+        if let Some(term) = has_markers_of(policy).filter(|_| policy.identities.are_all_catch_alls()) {
+            agent.with_markers.insert(term);
+        } else {
+            agent.users.extend(policy.identities.users.iter().map(ToString::to_string));
+            agent.groups.extend(policy.identities.groups.iter().map(ToString::to_string));
+        }
         if policy.follows_workloads() {
             let children = served.iter().filter(|kind| WORKLOAD_CHILDREN.contains(&kind.resource.as_str()));
             let accounts =
@@ -184,9 +190,17 @@ fn writers_by_plurals<'a>(policies: &[Policy], catalog: &'a Catalog) -> BTreeMap
     writers
 }
 
+/// `None` unless each of the profile's locators needs some label or annotation.
+fn has_markers_of(policy: &Policy) -> Option<String> {
+    let has =
+        |marker: &Marker| format!("object.?metadata.?{}[?{}].hasValue()", marker.map.field(), literal(&marker.key));
+    let terms: Option<Vec<_>> = policy.profile.locators.iter().map(|locator| locator.when.first().map(has)).collect();
+    Some(terms?.join(" || "))
+}
+
 impl Writers {
     fn expression(&self, plurals: &BTreeSet<&str>) -> String {
-        let mut terms = Vec::new();
+        let mut terms = Vec::from_iter(self.with_markers.iter().cloned());
         if !self.users.is_empty() {
             terms.push(format!("request.userInfo.username in {}", literal(&self.users)));
         }

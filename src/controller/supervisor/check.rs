@@ -116,7 +116,7 @@ impl State {
             true => KnownPolicies::KindDeleted,
         };
 
-        let stated = policies.iter().flat_map(|policy| &policy.stated_paths);
+        let stated = policies.iter().flat_map(|policy| policy.stated_paths.iter().chain(&policy.assumed_paths));
         let mut unchecked: BTreeMap<_, _> = stated.filter_map(|stated| in_its_kind(stated, catalog)).collect();
         unchecked.retain(|path, _| !self.compiled.sound_paths.contains(path));
         if unchecked.is_empty() {
@@ -129,15 +129,22 @@ impl State {
     /// A path without a result was found sound before.
     fn apply_paths(&mut self, mut check: Check, results: &PathResults) -> Vec<Action> {
         let Compiled { catalog, policies, sound_paths, .. } = &mut check.result;
-        for policy in policies {
-            for stated in policy.stated_paths.clone() {
-                let Some((path, _)) = in_its_kind(&stated, catalog) else { continue };
-                match results.get(&path) {
-                    Some(Finding::Wrong(message)) => policy.add_problem(Problem::new(stated.field, message)),
-                    Some(Finding::SoundForNow) => {}
-                    Some(Finding::Sound) | None => _ = sound_paths.insert(path),
-                }
+        let mut complaint_about = |stated: &StatedPath| {
+            let (path, _) = in_its_kind(stated, catalog)?;
+            let finding = results.get(&path).unwrap_or(&Finding::Sound);
+            if matches!(finding, Finding::Sound) {
+                sound_paths.insert(path.clone());
             }
+            Some(Problem::new(&stated.field, finding.complaint(&path)?))
+        };
+        for policy in policies {
+            for problem in Vec::from_iter(policy.stated_paths.iter().filter_map(&mut complaint_about)) {
+                policy.add_problem(problem);
+            }
+            // The assumed paths are alternatives, so one is enough.
+            let complaints = Vec::from_iter(policy.assumed_paths.iter().map(&mut complaint_about));
+            let about_all: Option<Vec<_>> = complaints.into_iter().collect();
+            policy.warnings.extend(about_all.unwrap_or_default().first().map(Problem::to_string));
         }
         let checks = self.access_checks(&check);
         self.await_reply(check, Action::CheckAccess(checks))

@@ -142,11 +142,12 @@ impl Driver<'_> {
         table.is_some_and(|table| !table.has_marked_objects())
     }
 
-    fn serve(&mut self, Update { tables, policies, served }: Update) {
+    fn serve(&mut self, Update { tables, policies, marked_kinds, served }: Update) {
         // Tables and policies change under one hold of the lock. Otherwise a decision could apply a
         // new policy to a table that seems complete, but was read without the fields that it needs.
         let (dropped, _replaced) = self.cx.update_seen(|world| {
             world.set_known_policies(served.known_policies);
+            world.set_marked_kinds(marked_kinds);
             (self.watches.reconcile(self.cx, world, tables), world.set_policies(policies))
         });
         dropped.into_iter().for_each(watches::drop_elsewhere);

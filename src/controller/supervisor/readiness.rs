@@ -55,7 +55,7 @@ pub fn activations(policy: &Policy, accesses: &[(Requirement, ResourceAccess)]) 
     if !policy.problems.is_empty() {
         return Vec::new();
     }
-    let mandatory = accesses.iter().filter(|(required, _)| !required.is_optional());
+    let mandatory = accesses.iter().filter(|(required, _)| !required.is_optional);
     let ceiling = mandatory.map(|(_, access)| access.activation()).min().unwrap_or(Activation::Active);
     let marked = accesses.iter().filter(|(required, _)| required.role == Role::Marked);
     marked.map(|(required, access)| (required.resource.clone(), access.activation().min(ceiling))).collect()
@@ -72,8 +72,11 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], more:
         return Readiness::Starting;
     }
     // A policy can do without some of its profile's default kinds, but not without all of them.
+    let is_copies_kind = |required: &Requirement| {
+        required.role == Role::Marked && (required.is_optional || policy.reaches_pods_through(&required.resource))
+    };
     let has_a_default_kind =
-        accesses.iter().any(|(required, access)| required.is_profile_default && *access == ResourceAccess::Available);
+        accesses.iter().any(|(required, access)| is_copies_kind(required) && *access == ResourceAccess::Available);
 
     let mut warnings: Vec<_> = policy.warnings.iter().cloned().chain(more).map(Warning::from).collect();
     let mut first_reason = None;
@@ -84,7 +87,7 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], more:
         if is_reported_as_marked || messages.contains(message) {
             continue;
         }
-        if required.role == Role::OwnerChain || (required.is_profile_default && has_a_default_kind) {
+        if required.is_optional && (required.role == Role::OwnerChain || has_a_default_kind) {
             warnings.push(Warning {
                 message: message.clone(),
                 uncovered: required.resource.to_string(),
@@ -96,7 +99,12 @@ pub fn assess(policy: &Policy, accesses: &[(Requirement, ResourceAccess)], more:
         }
     }
     match first_reason {
-        Some(reason) => Readiness::Unready { reason, message: messages.join("; ") },
+        Some(reason) => {
+            let is_for_pods = reason == crd::MISSING_PERMISSION && policy.reaches_pods_through("pods");
+            messages
+                .extend(is_for_pods.then(|| "no Pod can be marked; `kubectl provenance init` prints the role".into()));
+            Readiness::Unready { reason, message: messages.join("; ") }
+        }
         None => Readiness::Ready { warnings },
     }
 }
@@ -107,7 +115,7 @@ mod tests {
 
     use super::{ResourceAccess::*, *};
     use crate::{
-        installation::rbac::Verbs,
+        installation::rbac::{self, Verbs},
         object::{Catalog, Kind},
         policy::compile,
     };
@@ -118,11 +126,11 @@ mod tests {
     }
 
     fn required(resource: &str, role: Role) -> Requirement {
-        Requirement { resource: resource.into(), role, verbs: Verbs::Read, is_profile_default: false }
+        Requirement { resource: resource.into(), role, verbs: Verbs::Read, is_optional: role == Role::OwnerChain }
     }
 
     fn default_kind(resource: &str) -> Requirement {
-        Requirement { is_profile_default: true, ..required(resource, Role::Marked) }
+        Requirement { is_optional: true, ..required(resource, Role::Marked) }
     }
 
     fn denied(message: &str) -> ResourceAccess {
@@ -183,6 +191,32 @@ mod tests {
     fn a_missing_kind_of_the_owner_chain_is_a_warning() {
         let accesses = [(default_kind("secrets"), Available), (required("jobs.batch", Role::OwnerChain), denied("no"))];
         assert_eq!(readiness(&accesses), Readiness::Ready { warnings: vec![uncovered("jobs.batch")] });
+    }
+
+    fn readiness_of_an_owner_policy(resources: &[&str], denied_resource: &str) -> Readiness {
+        let spec = json!({"profile": "owner", "agent": {"users": ["a"]}, "source": {"resource": "a.b.io"}, "resources": resources});
+        let policy = compile("policy", &spec, &Catalog { is_partial: true, ..Catalog::default() });
+        let with_access = |required: Requirement| {
+            let access = if required.resource == denied_resource { denied("no") } else { Available };
+            (required, access)
+        };
+        assess(&policy, &Vec::from_iter(rbac::requirements(&policy).into_iter().map(with_access)), Vec::new())
+    }
+
+    #[test]
+    fn a_policy_for_pods_needs_them_and_the_workloads_that_lead_there() {
+        for (resources, denied) in
+            [(&[][..], "pods"), (&[], "statefulsets.apps"), (&["pods", "deployments.apps"], "replicasets.apps")]
+        {
+            assert!(!readiness_of_an_owner_policy(resources, denied).is_ready(), "{denied}");
+        }
+    }
+
+    #[test]
+    fn a_policy_for_pods_does_without_other_kinds() {
+        for (resources, denied) in [(&[][..], "services"), (&["pods", "deployments.apps"], "statefulsets.apps")] {
+            assert!(readiness_of_an_owner_policy(resources, denied).is_ready(), "{denied}");
+        }
     }
 
     #[test]

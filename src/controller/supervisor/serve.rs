@@ -45,7 +45,7 @@ impl State {
             known_policies: self.compiled.known_policies,
             has_listed_namespaces: self.watches.get(NAMESPACES).is_some_and(|watch| watch.load != Load::FirstList),
         };
-        Some(Update { tables, policies, served })
+        Some(Update { tables, policies, marked_kinds: self.remembered.clone(), served })
     }
 
     fn plan_watches(&mut self, now: Instant) -> Vec<(TableSpec, WatchAction)> {

@@ -1,11 +1,12 @@
 //! What the supervisor hands on: the policies that are served, and the watches that they need.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{readiness::Readiness, watch_status::TableSpec};
 use crate::{
     controller::registration::Matching,
     decision::KnownPolicies,
+    object::Resource,
     policy::{Policy, crd::StoredPolicy},
 };
 
@@ -47,6 +48,7 @@ impl Served {
 pub struct Update {
     pub tables: Vec<(TableSpec, WatchAction)>,
     pub policies: Vec<Policy>,
+    pub marked_kinds: BTreeSet<Resource>,
     pub served: Served,
 }
 

@@ -80,6 +80,7 @@ impl<'a> Builder<'a> {
             for map in Map::BOTH.into_iter().filter(|_| self.cx.is_explained()) {
                 let withheld = KeyOutcome::Withheld(KeptBecause::SourceUnavailable);
                 policy.propagate[map]
+                    .patterns
                     .texts()
                     .for_each(|pattern| self.note(&policy.name, map, &pattern, withheld.clone()));
             }
@@ -112,7 +113,7 @@ impl<'a> Builder<'a> {
 
     fn propagate(&mut self, applier: Applier<'_>, map: Map, source: &Object) {
         let policy = applier.policy;
-        for (key, value) in source.keys(map).iter().filter(|(key, _)| policy.propagate[map].matches(key)) {
+        for (key, value) in source.keys(map).iter().filter(|(key, _)| policy.propagate[map].patterns.matches(key)) {
             if policy.propagate[map].selects(key) && !names::bears_data(key) && !policy.control_keys.matches(key) {
                 self.add_checked(applier, map, key, value, ValueFrom::Propagation);
             } else if !names::is_ours(key) {

@@ -78,7 +78,7 @@ fn look_up<'a>(cx: &Context<'a>, owner: &Owner) -> OwnerMatch<'a> {
 fn through_controllers<'a>(cx: &Context<'a>, policy: &Policy, locator: &Locator, wanted: &OwnerLocator) -> Attempt {
     let mut chain: Vec<Stored<'a>> = Vec::new();
     loop {
-        let Some(reference) = chain.last().map_or(cx.object, |child| child.object).controller() else {
+        let Some(reference) = wanted.above(chain.last().map_or(cx.object, |child| child.object)) else {
             return Attempt::NotThisKind;
         };
         let resource = cx.view.resource_of(reference);
@@ -96,7 +96,7 @@ fn through_controllers<'a>(cx: &Context<'a>, policy: &Policy, locator: &Locator,
             (OwnerMatch::Missing(search), _) if is_wanted => return Attempt::Match(SourceMatch::Unmatched(search)),
             (OwnerMatch::Missing(search), _) => return search.gap.map_or(Attempt::NotThisKind, Attempt::UnknownKind),
             (OwnerMatch::Found(owner), _) if !is_wanted => chain.push(owner),
-            (OwnerMatch::Found(owner), Some(top)) if !was_witnessed(cx, policy, *top, owner.object) => {
+            (OwnerMatch::Found(owner), Some(top)) if !was_witnessed(cx, *top, owner.object) => {
                 return Attempt::Match(SourceMatch::Unmatched(as_candidate(cx, &policy.profile, locator, owner)));
             }
             (OwnerMatch::Found(owner), _) => return Attempt::Match(exact(owner)),
@@ -105,14 +105,12 @@ fn through_controllers<'a>(cx: &Context<'a>, policy: &Policy, locator: &Locator,
 }
 
 /// Anyone can point a Deployment's owner reference at a source, and Kubernetes will then make its
-/// Pods. So a Pod matches exactly only if the top of its chain was witnessed. A policy that lists its
-/// kinds and leaves that one out has chosen to go by the references alone.
-fn was_witnessed(cx: &Context<'_>, policy: &Policy, top: Stored<'_>, source: &Object) -> bool {
+/// Pods. So a Pod matches exactly only if the top of its chain was witnessed.
+fn was_witnessed(cx: &Context<'_>, top: Stored<'_>, source: &Object) -> bool {
     let witnesses_source = |entry: &Entry| {
         entry.evidence == Some(Evidence::Witnessed) && entry.source.as_ref().is_some_and(|s| s.uid == source.uid)
     };
-    (!policy.has_default_resources && !policy.covers(&top.kind.resource))
-        || cx.keys.open(Subject { kind: top.kind, object: top.object }).entries().iter().any(witnesses_source)
+    cx.keys.open(Subject { kind: top.kind, object: top.object }).entries().iter().any(witnesses_source)
 }
 
 /// The request is the tenant's own, so it proves nothing unless the source's side permits the copy.

@@ -4,27 +4,14 @@ use super::{EntryPlan, KeyUpdate, RecordPlan, agent_name, read_markers, repair, 
 use crate::{
     decision::{
         Context,
+        authorship::{Authorship, writes_for_agent},
         locate::{SourceMatch, marker_digest},
         reason::{Obstacle, Skip},
         trust::Origin,
     },
-    policy::{CONTROLLER_ACCOUNT_PREFIX, CONTROLLER_MANAGER, Policy, User, WORKLOADS},
+    policy::{Policy, User},
     record::{Entry, Opened},
 };
-
-/// Whether the user is the policy's agent, or a workload controller that acts on what the agent made.
-pub fn writes_for_agent(cx: &Context<'_>, policy: &Policy, user: &User) -> bool {
-    policy.identities.include(user) || is_workload_controller(cx, policy, user)
-}
-
-/// A controller also adopts Pods that others made; those are not the agent's.
-fn is_workload_controller(cx: &Context<'_>, policy: &Policy, user: &User) -> bool {
-    let Some(owner) = cx.object.controller().filter(|_| policy.follows_workloads()) else { return false };
-    let Some(workload) = WORKLOADS.iter().find(|w| owner.is(w.group, w.kind)) else { return false };
-    (user.username == CONTROLLER_MANAGER
-        || user.username.strip_prefix(CONTROLLER_ACCOUNT_PREFIX) == Some(workload.controller))
-        && (cx.old.is_none() || cx.stored.entries().iter().any(|entry| entry.lists(&policy.name)))
-}
 
 /// `None` unless the user writes a copy as some policy's agent.
 pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> {
@@ -69,20 +56,29 @@ pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> 
 /// The policies by which this write is a copy, of which there is at least one, and the origin from
 /// the first of them that knows a source.
 fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Policy>, Origin)> {
-    let stored = cx.stored.entries();
-    let mut policies = Vec::new();
-    let mut origin = None::<Origin>;
     if cx.is_explained() {
         let others = cx.policies.iter().filter(|policy| !writes_for_agent(cx, policy, user));
         others.for_each(|policy| cx.note_stopped(policy, || Obstacle::OtherWriter(user.username.clone())));
     }
+    // A policy for anyone must not give its name to a write that another policy knows the author of.
+    applicable_as(cx, user, Authorship::Agent).or_else(|| applicable_as(cx, user, Authorship::Anyone))
+}
+
+fn applicable_as<'a>(cx: &Context<'a>, user: &User, wanted: Authorship) -> Option<(Vec<&'a Policy>, Origin)> {
+    let stored = cx.stored.entries();
+    let mut policies = Vec::new();
+    let mut origin = None::<Origin>;
     for policy in cx.policies_for(user) {
-        if !writes_for_agent(cx, policy, user) || cx.obstacle(policy).is_some() {
+        if Authorship::of(cx, policy) != wanted || cx.obstacle(policy).is_some() {
             continue;
         }
         let listing = stored.iter().find(|entry| entry.lists(&policy.name));
         let earlier = listing.or_else(|| stored.iter().find(|entry| entry.agent == policy.agent));
-        let Some(found) = origin_of_write(cx, policy, earlier) else { continue };
+        let found = match (wanted, earlier) {
+            (Authorship::Anyone, None) if policy.has_numbered_versions() => repair::infer(cx, policy, None),
+            _ => origin_of_write(cx, policy, earlier),
+        };
+        let Some(found) = found else { continue };
         policies.push(policy);
         if origin.as_ref().is_none_or(|origin| origin.source.is_none() && found.source.is_some()) {
             origin = Some(found);

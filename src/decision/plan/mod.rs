@@ -11,7 +11,6 @@ use super::{
     reason::{Hindrance, Reason, Skip},
 };
 use crate::{object::names, record::Opened};
-pub use agent::writes_for_agent;
 pub use entry::{EntryPlan, KeyUpdate, RecordPlan};
 use entry::{agent_name, read_markers, suspended_policies};
 pub use repair::{may_be_copy, newer_origin};

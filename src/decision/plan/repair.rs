@@ -110,8 +110,12 @@ pub fn newer_origin(cx: &Context<'_>, entry: &Entry, policies: &[&Policy]) -> Op
 }
 
 /// An origin from markers that anyone may have typed, or another copier may have brought along.
-fn infer(cx: &Context<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<Origin> {
+pub(super) fn infer(cx: &Context<'_>, policy: &Policy, earlier: Option<&Entry>) -> Option<Origin> {
     let reading = read_markers(cx, policy, earlier)?;
+    if versions::is_stray(cx, policy) {
+        cx.note_stopped(policy, || Obstacle::StrayVersion);
+        return None;
+    }
     let claim = Claim { policy, located: reading.located.clone() };
     let Some(origin) = reading.origin(cx) else {
         cx.note_stopped(policy, || why_not_inferred(cx, claim));
@@ -157,7 +161,7 @@ fn backfill<'a>(cx: &Context<'a>) -> Option<EntryPlan<'a>> {
     let is_same_agent = |policy: &&Policy| policy.agent == first.agent || policy.identities == first.identities;
     let obstacle = if cx.is_deleting() {
         Obstacle::BeingDeleted
-    } else if policies.iter().all(|policy| !policy.backfill) {
+    } else if policies.iter().all(|policy| !policy.backfill && !versions::was_missed(cx, policy)) {
         Obstacle::BackfillOff
     } else if !policies.iter().all(is_same_agent) {
         Obstacle::SeveralAgents

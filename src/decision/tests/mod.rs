@@ -9,3 +9,4 @@ mod released;
 mod restores;
 mod sources;
 mod trust;
+mod versions;

@@ -153,7 +153,9 @@ fn a_named_source_that_permits_the_copy_fills_an_empty_record() {
 }
 
 fn kapp_version() -> Value {
-    secret(json!({"namespace": "team", "name": "x-ver-1", "annotations": {"kapp.k14s.io/versioned": ""}}))
+    secret(
+        json!({"namespace": "team", "name": "x-ver-1", "annotations": {"kapp.k14s.io/versioned": "", "kapp.k14s.io/original-diff-md5": "0"}}),
+    )
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! From a profile as it is written to typed locators, noting each field that is missing or misplaced.
 
 use super::{
-    Appearance, Family, Locator, Marker, Method, OwnerLocator, Permit, Place, Profile, Proof, Push, ReferenceLocator,
-    RemoteLocator, RuleField,
+    Appearance, CUSTOM, Family, Locator, Marker, Method, OwnerLocator, Permit, Place, Profile, Proof, Push,
+    ReferenceLocator, RemoteLocator, RuleField, Vocabulary,
     spec::{
         AppearanceSpec, LocatorSpec, MarkerSpec, MethodName, Ownership, PermitSpec, ProfileSpec, ProofName, PushSpec,
         ScopeName,
@@ -55,7 +55,9 @@ pub fn compile(validator: &mut Validator<'_>, profile: &ProfileSpec, policy: &Sp
         refuses_repair: profile.repair == Some(false),
         refuses_finalizers: profile.finalizers == Some(false),
         finalizer_warning: profile.finalizer_warning.clone(),
+        debug_warning: profile.debug_warning.clone(),
         images: profile.images.clone(),
+        vocabulary: Vocabulary::of(if policy.profile == CUSTOM { "its copier" } else { &policy.profile }, profile),
     }
 }
 

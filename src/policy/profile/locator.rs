@@ -125,6 +125,13 @@ pub struct OwnerLocator {
     pub through_workloads: bool,
 }
 
+impl OwnerLocator {
+    /// The next step of a chain of owners.
+    pub fn above<'a>(&self, object: &'a Object) -> Option<&'a Owner> {
+        if self.through_workloads { object.parent() } else { object.controller() }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteLocator {
     pub cluster: Marker,
@@ -283,7 +290,8 @@ impl Locator {
             Method::Owner(OwnerLocator { ownership: Ownership::Any, resource, .. }) => {
                 (None, Some(resource.split_once('.').map_or("", |(_, group)| group)))
             }
-            Method::Owner(_) | Method::Import { .. } => (object.controller(), None),
+            Method::Owner(owner) => (owner.above(object), None),
+            Method::Import { .. } => (object.controller(), None),
             _ => (None, None),
         };
         controller

@@ -5,6 +5,7 @@ mod compile;
 mod dialect;
 mod locator;
 pub mod spec;
+mod vocabulary;
 
 use std::sync::LazyLock;
 
@@ -18,8 +19,11 @@ pub use locator::{
     RuleField,
 };
 use spec::{DebugKeys, ProfileSpec};
+pub use vocabulary::Vocabulary;
 
 pub const CUSTOM: &str = "custom";
+/// The profile for an operator that has none of its own.
+pub const OWNER: &str = "owner";
 
 macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../profiles/", $name, ".yaml")))),*] };
@@ -54,6 +58,9 @@ pub static BUILT_IN: LazyLock<Vec<(&str, ProfileSpec)>> = LazyLock::new(|| {
     FILES.iter().map(|(name, text)| (*name, serde_saphyr::from_str(text).expect("a built-in profile parses"))).collect()
 });
 
+pub static BUILT_IN_VOCABULARIES: LazyLock<Vec<Vocabulary>> =
+    LazyLock::new(|| BUILT_IN.iter().filter_map(|(name, profile)| Vocabulary::of(name, profile)).collect());
+
 pub fn built_in(name: &str) -> Option<&'static ProfileSpec> {
     BUILT_IN.iter().find(|(n, _)| *n == name).map(|(_, profile)| profile)
 }
@@ -80,9 +87,11 @@ pub struct Profile {
     pub kcp: bool,
     pub warning: Option<String>,
     pub finalizer_warning: Option<String>,
+    pub debug_warning: Option<String>,
     pub refuses_repair: bool,
     pub refuses_finalizers: bool,
     pub images: Vec<String>,
+    pub vocabulary: Option<Vocabulary>,
 }
 
 /// The markers by which one sort of object is known.

@@ -7,7 +7,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Dialect;
-use crate::object::names::{SOURCE_NAME, SOURCE_NAMESPACE, SOURCE_UID};
+use crate::{
+    object::names::{SOURCE_NAME, SOURCE_NAMESPACE, SOURCE_UID},
+    policy::by_map::KeyLists,
+};
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
@@ -22,6 +25,10 @@ pub struct ProfileSpec {
     pub finalizers: Option<bool>,
     /// The tool's control keys, which a policy may neither set nor remove. `*` is a wildcard.
     pub own_keys: Vec<String>,
+    /// Those of `ownKeys` that the tool leaves on its copies. Default: all.
+    pub markers: Option<Vec<String>>,
+    /// All the keys that people set for the tool to read. `explain` names any other that fits `ownKeys` and is no marker.
+    pub instructions: Option<KeyLists>,
     /// An object with any of these is not a copy.
     pub not_copy_if: Vec<MarkerSpec>,
     /// Ways to find the source, tried in order.
@@ -60,8 +67,16 @@ pub struct ProfileSpec {
     pub warning: Option<String>,
     /// Shown in the Ready condition of a policy that puts finalizers on copies.
     pub finalizer_warning: Option<String>,
+    /// Shown in the Ready condition of a policy in debug mode.
+    pub debug_warning: Option<String>,
     /// Words in the names of the tool's container images, by which `init` recognises it.
     pub images: Vec<String>,
+}
+
+impl ProfileSpec {
+    pub fn markers(&self) -> &[String] {
+        self.markers.as_ref().unwrap_or(&self.own_keys)
+    }
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

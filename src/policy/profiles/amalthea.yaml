@@ -7,6 +7,7 @@ resources:
   - jobs.batch
   - ingresses.networking.k8s.io
 ownKeys: [amalthea.dev/*]
+markers: []
 locators:
   - by: owner
     resource: amaltheasessions.amalthea.dev

@@ -1,5 +1,14 @@
 resources: [secrets]
 ownKeys: [cert-manager.io/*, controller.cert-manager.io/*]
+markers:
+  - cert-manager.io/certificate-name
+  - cert-manager.io/issuer-*
+  - cert-manager.io/common-name
+  - cert-manager.io/alt-names
+  - cert-manager.io/*-sans
+  - cert-manager.io/subject-*
+  - cert-manager.io/next-private-key
+  - controller.cert-manager.io/*
 # It holds the key of a certificate that is still being issued.
 notCopyIf: [{label: cert-manager.io/next-private-key}]
 locators:

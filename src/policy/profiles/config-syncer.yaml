@@ -1,5 +1,8 @@
 resources: [secrets, configmaps]
 ownKeys: [kubed.appscode.com/*]
+markers: [kubed.appscode.com/origin*]
+instructions:
+  annotations: [kubed.appscode.com/sync, kubed.appscode.com/sync-contexts]
 locators:
   - by: reference
     namespace: {annotation: kubed.appscode.com/origin, jsonField: namespace}

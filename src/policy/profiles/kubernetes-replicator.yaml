@@ -5,6 +5,16 @@ resources:
   - roles.rbac.authorization.k8s.io
   - rolebindings.rbac.authorization.k8s.io
 ownKeys: [replicator.v1.mittwald.de/*]
+markers: [replicator.v1.mittwald.de/replicated-*, replicator.v1.mittwald.de/replicate-from]
+instructions:
+  annotations:
+    - replicator.v1.mittwald.de/replicate-from
+    - replicator.v1.mittwald.de/replicate-to
+    - replicator.v1.mittwald.de/replicate-to-matching
+    - replicator.v1.mittwald.de/replication-allowed
+    - replicator.v1.mittwald.de/replication-allowed-namespaces
+    - replicator.v1.mittwald.de/keep-owner-references
+    - replicator.v1.mittwald.de/strip-labels
 locators:
   # Pull. A push onto a stub has these markers too; the version tells the two apart.
   - by: reference

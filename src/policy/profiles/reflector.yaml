@@ -1,5 +1,18 @@
 resources: [secrets, configmaps]
 ownKeys: [reflector.v1.k8s.emberstack.com/*]
+markers:
+  - reflector.v1.k8s.emberstack.com/reflects
+  - reflector.v1.k8s.emberstack.com/reflected-*
+  - reflector.v1.k8s.emberstack.com/auto-reflects
+instructions:
+  annotations:
+    - reflector.v1.k8s.emberstack.com/reflects
+    - reflector.v1.k8s.emberstack.com/reflection-allowed
+    - reflector.v1.k8s.emberstack.com/reflection-allowed-namespaces
+    - reflector.v1.k8s.emberstack.com/reflection-allowed-namespaces-selector
+    - reflector.v1.k8s.emberstack.com/reflection-auto-enabled
+    - reflector.v1.k8s.emberstack.com/reflection-auto-namespaces
+    - reflector.v1.k8s.emberstack.com/reflection-auto-namespaces-selector
 locators:
   - by: reference
     namespace: {annotation: reflector.v1.k8s.emberstack.com/reflects, part: namespace}

@@ -1,5 +1,11 @@
 resources: [secrets]
 ownKeys: [secretgen.carvel.dev/*]
+markers: [secretgen.carvel.dev/image-pull-secret, secretgen.carvel.dev/status]
+instructions:
+  annotations:
+    - secretgen.carvel.dev/image-pull-secret
+    - secretgen.carvel.dev/excluded-from-wildcard-matching
+    - secretgen.carvel.dev/weight
 locators:
   - by: owner
     resource: secretimports.secretgen.carvel.dev

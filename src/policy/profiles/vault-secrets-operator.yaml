@@ -1,5 +1,6 @@
 resources: [secrets]
 ownKeys: [secrets.hashicorp.com/*, app.kubernetes.io/component, app.kubernetes.io/managed-by, app.kubernetes.io/name]
+markers: [secrets.hashicorp.com/*]
 locators:
   - by: owner
     owners: any

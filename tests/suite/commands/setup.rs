@@ -40,8 +40,7 @@ pub fn deploy_replicator(cluster: &Cluster) {
 
 /// Applies what `init` prints, and returns the spec of the named policy once that is ready.
 fn init_and_apply(cluster: &Cluster, name: &str) -> Value {
-    let policies = plugin(cluster, &["init"]).ok();
-    Ran::with_input(cluster.command(&tool("kubectl"), "admin").args(["apply", "-f", "-"]), &policies).ok();
+    cluster.apply_init(&[]);
     cluster.await_ready(&policy(name, json!({})))["spec"].clone()
 }
 
@@ -142,4 +141,27 @@ fn init_can_propose_policies_that_only_observe_and_may_only_read() {
     let [role, policy] = documents.as_slice() else { panic!("{documents:?}") };
     assert_eq!(policy["spec"]["observe"], true);
     assert!(role["rules"].as_array().unwrap().iter().all(|rule| rule["verbs"] == json!(["list", "watch"])), "{role}");
+}
+
+#[test]
+fn init_keeps_what_an_earlier_run_and_an_edit_chose() {
+    let cluster = Cluster::shared();
+    deploy(&cluster, "team-a/operator", "default", "external-secrets");
+    cluster.apply_init(&["--mode", "debug", "--propagate-label", "on", "--propagate-annotation", "*"]);
+    let edited = cluster.admin.patch(&policy("external-secrets", json!({})), json!({"spec": {"finalizer": {}}}));
+    assert_eq!(edited["spec"]["propagate"], json!({"labels": ["on"], "annotations": ["*"]}));
+    assert!(cluster.apply_init(&[]).contains("exists, and stays as it is"));
+    assert_eq!(cluster.admin.get(&edited)["spec"], edited["spec"]);
+    cluster.admin.delete(&object(
+        "rbac.authorization.k8s.io/v1",
+        "ClusterRole",
+        "kube-provenance-for-external-secrets",
+    ));
+}
+
+#[test]
+fn init_prints_nothing_for_someone_who_may_not_read_the_policies() {
+    let cluster = Cluster::shared();
+    cluster.grant_tenant(None, json!([{"apiGroups": ["", "apps", "batch"], "resources": ["*"], "verbs": ["list"]}]));
+    cluster.cli_as("tenant", &["init", "--profile", "kapp"]).fails_with("might undo what they say");
 }

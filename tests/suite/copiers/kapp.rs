@@ -78,3 +78,28 @@ fn a_higher_number_outside_the_app_does_not_displace_the_newest_version() {
     kapp.cluster.admin.delete(&ten);
     await_latest(&kapp.cluster, "creds-ver-9");
 }
+
+#[test]
+fn a_version_that_was_written_during_an_outage_becomes_the_latest() {
+    let (cluster, mut server) = Cluster::with_server(&[]);
+    cluster.serve("kapp", example("kapp")["spec"].clone());
+    let kapp = cluster.admin.account("kube-system/deployer");
+    kapp.create(&versioned("creds-ver-1"));
+    server.kill();
+    let missed =
+        kapp.create(&merged(&versioned("creds-ver-2"), annotations(json!({"kapp.k14s.io/original-diff-md5": "0"}))));
+    assert!(!has_marks(&missed));
+    server.start();
+    await_latest(&cluster, "creds-ver-2");
+}
+
+#[test]
+fn under_a_policy_for_anyone_only_versions_reach_the_webhook() {
+    let cluster = Cluster::shared();
+    cluster.apply_init(&["--profile", "kapp"]);
+    cluster.await_ready(&policy("kapp", json!({})));
+    let calls_for =
+        |object: Value| cluster.server.metric_increase("admissions_total", "", || cluster.admin.create(&object));
+    assert_eq!([calls_for(secret("team-a/plain", json!({}))), calls_for(versioned("creds-ver-1"))], [0.0, 1.0]);
+    await_latest(&cluster, "creds-ver-1");
+}

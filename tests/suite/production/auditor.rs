@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::{RELEASE, chart, helm};
 use crate::support::*;
 
 /// Gives the user `tenant` the role, under the name that the shared cluster cleans up.

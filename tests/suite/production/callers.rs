@@ -6,7 +6,7 @@ use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Installation, RELEASE, apply_manifests, chart, helm, push, rotation::install};
+use super::{apply_manifests, push, rotation::install};
 use crate::support::*;
 
 fn serve_secrets(cluster: &Cluster) -> Value {

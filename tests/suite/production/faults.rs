@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{DATA_MARKER, Installation, apply_manifests, push};
+use super::{DATA_MARKER, apply_manifests, push};
 use crate::support::*;
 
 /// An installation that reaches the API server through a proxy, and objects that no fault may change.

@@ -3,7 +3,7 @@
 use k8s_openapi::ByteString;
 use serde_json::{Value, json};
 
-use super::{Installation, apply_manifests};
+use super::apply_manifests;
 use crate::support::*;
 
 fn own_secret(name: &str) -> Value {

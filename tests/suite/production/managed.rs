@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{RELEASE, chart};
 use crate::support::*;
 
 fn helm_without_a_cluster(args: &[&str]) -> String {

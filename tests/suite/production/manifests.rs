@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Installation, RELEASE, apply_manifests, chart, container_args, helm, push};
+use super::{apply_manifests, push};
 use crate::support::*;
 
 #[test]

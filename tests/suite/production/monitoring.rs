@@ -5,7 +5,6 @@ use std::{collections::BTreeSet, fs, path::Path};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Installation, RELEASE, chart, helm};
 use crate::support::*;
 
 fn render(dir: &Path, values: &str) -> Value {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Installation, RELEASE, apply_manifests, chart, helm, manifests::helm_uninstall};
+use super::{apply_manifests, manifests::helm_uninstall};
 use crate::support::*;
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -114,15 +114,30 @@ fn what_init_prints_for_secretgen_is_ready_and_doctor_warns_of_kinds_that_are_le
     ] {
         cluster.run("kubectl", &Vec::from_iter(line.split(' '))).ok();
     }
-    Ran::with_input(
-        cluster.command(&tool("kubectl"), "admin").args(["apply", "-f", "-"]),
-        &cluster.cli(&["init"]).ok(),
-    )
-    .ok();
+    cluster.apply_init(&[]);
     cluster.await_ready(&policy("secretgen", json!({})));
 
     cluster.serve("replicator", replicator_spec(json!({})));
     let report = cluster.cli(&["doctor"]).out;
     let warning = "the server may not use rolebindings, roles, serviceaccounts";
     assert!(report.lines().any(|line| line.starts_with("warn") && line.contains(warning)), "{report}");
+}
+
+#[test]
+fn an_owner_policy_is_not_ready_until_the_role_that_init_prints_lets_it_mark_pods() {
+    let (cluster, _installation) = install();
+    cluster.define(&crd("example.org/v1", "Database", "Namespaced"));
+    let reads_owners = json!([{"apiGroups": ["example.org"], "resources": ["databases"], "verbs": ["list", "watch"]}]);
+    let role = merged(&object(RBAC, "ClusterRole", "more"), labels(json!({"kube-provenance.io/aggregate": "true"})));
+    cluster.admin.create(&merged(&role, json!({"rules": reads_owners})));
+    let spec =
+        json!({"profile": "owner", "agent": {"users": ["operator"]}, "source": {"resource": "databases.example.org"}});
+    let by_hand = cluster.admin.create(&policy("databases", spec));
+    let lacks_only_pods =
+        |now: &Value| ready_message(now).contains("[pods]") && !ready_message(now).contains("[databases]");
+    let unready = cluster.admin.when(&by_hand, "lacking Pods", lacks_only_pods);
+    assert!(ready(&unready)["status"] == "False" && ready_message(&unready).contains("init"), "{unready}");
+
+    cluster.apply_init(&[]);
+    cluster.await_ready(&by_hand);
 }

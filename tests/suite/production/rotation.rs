@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Installation, RELEASE, chart, helm, push};
+use super::push;
 use crate::support::*;
 
 pub(super) fn install(args: &[&str]) -> (Cluster, Installation) {

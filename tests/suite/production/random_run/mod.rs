@@ -9,7 +9,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::{Installation, RELEASE, chart, helm};
 use crate::support::*;
 
 const TENANT_NAMESPACES: [&str; 2] = ["team-a", "team-b"];

@@ -1,0 +1,20 @@
+//! `init`: whole policies for what the user asks, and the roles that they need.
+//!
+//! A stored policy is the starting point for its tool's, and only a flag changes it. So applying the plan undoes
+//! nothing that an earlier run or the user chose.
+
+mod choices;
+mod draft;
+mod gather;
+mod manifest;
+mod notes;
+mod owner;
+mod plan;
+mod role;
+#[cfg(test)]
+mod tests;
+
+pub use choices::{Choices, Setting};
+pub use gather::{Scope, gather};
+pub use notes::Note;
+pub use plan::plan;
