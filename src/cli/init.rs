@@ -1,18 +1,18 @@
 //! `init`: policies for the copiers in this cluster, and the RBAC that they need.
 
 use clap::builder::PossibleValuesParser;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{connect::Globals, terminal};
 use crate::{
-    actions::init::{self, Choices, Note, Scope, Setting},
+    actions::init::{self, ACCOUNTS, Choices, Note, RESOURCES, Scope, Setting},
     object::names,
     policy::profile,
 };
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("tool"), after_help = "\
-A policy that exists is printed as it is, but for what the flags change. KEY- and KIND- take an item out again.
+A policy that exists is printed as it is, but for what the flags change. A final - takes an item out of a list.
 
 Examples:
   kubectl provenance init | kubectl apply -f -
@@ -40,8 +40,8 @@ pub struct Args {
     /// The same for an annotation
     #[arg(long, value_name = "KEY")]
     propagate_annotation: Vec<String>,
-    /// Where the source has labels and annotations for its copies, such as spec.podMetadata
-    #[arg(long, value_name = "PATH", requires = "tool")]
+    /// Where the source has labels and annotations for its copies, such as spec.podMetadata. Empty for the default
+    #[arg(long, value_name = "PATH", requires = "owner", conflicts_with = "profile")]
     template_path: Option<String>,
     /// One more kind to mark. Repeatable
     #[arg(long, value_name = "KIND", requires = "tool")]
@@ -63,8 +63,11 @@ fn named_profiles() -> PossibleValuesParser {
 }
 
 fn account(text: &str) -> Result<String, &'static str> {
-    let is_valid =
-        text.split_once('/').is_some_and(|(ns, name)| names::is_dns_label(ns) && names::is_dns_subdomain(name));
+    let is_valid = text
+        .strip_suffix('-')
+        .unwrap_or(text)
+        .split_once('/')
+        .is_some_and(|(ns, name)| names::is_dns_label(ns) && names::is_dns_subdomain(name));
     is_valid.then(|| text.into()).ok_or("it is not NAMESPACE/NAME")
 }
 
@@ -76,21 +79,23 @@ impl Args {
     fn choices(self) -> Choices {
         let values = [
             ("mode", self.mode.map(Value::from)),
-            ("source.templatePath", self.template_path.map(Value::from)),
+            ("source.templatePath", self.template_path.map(|path| json!(Some(path).filter(|path| !path.is_empty())))),
             ("observe", self.observe.map(Value::from)),
             ("backfill", self.backfill.map(Value::from)),
             ("rebaseRules", self.rebase_rules.map(Value::from)),
         ];
         let mut settings =
             Vec::from_iter(values.into_iter().filter_map(|(field, value)| Some(Setting::Set(field, value?))));
+        let (dropped, accounts) = self.service_account.into_iter().partition(|account| account.ends_with('-'));
         for (field, items) in [
-            ("resources", self.resource),
+            (ACCOUNTS, dropped),
+            (RESOURCES, self.resource),
             ("propagate.labels", self.propagate_label),
             ("propagate.annotations", self.propagate_annotation),
         ] {
             settings.extend(items.iter().map(|item| Setting::of_list(field, item)));
         }
-        Choices { accounts: self.service_account, settings }
+        Choices { accounts, settings }
     }
 }
 

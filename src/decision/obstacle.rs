@@ -16,10 +16,21 @@ impl Context<'_> {
             _ if self.is_repair() && policy.profile.refuses_repair => Some(Obstacle::RepairOff),
             _ if !self.is_served(policy) => Some(Obstacle::NotInForce),
             _ if policy.observe && !self.rehearse => Some(Obstacle::Observing),
+            _ if self.is_shared_child(policy) => Some(Obstacle::SeveralOwners),
             _ if policy.has_numbered_versions() && !policy.has_rebase_rules => {
                 aversion_to(self, Harm::MarksWithoutRebaseRules).map(Obstacle::Harm)
             }
             _ => None,
         }
+    }
+
+    /// A child that had one owner of the policy's kind may get more. It then has no one source to take keys from.
+    fn is_shared_child(&self, policy: &Policy) -> bool {
+        let is_source =
+            |owner| policy.profile.locators.iter().any(|it| it.resource() == Some(&self.view.resource_of(owner)));
+        self.object.parent().is_none()
+            && policy.follows_workloads()
+            && policy.profile.locators_for(self.object).next().is_none()
+            && self.object.owners.iter().any(is_source)
     }
 }

@@ -74,6 +74,8 @@ pub enum Obstacle {
     NotWitnessed,
     /// The markers came, or may have come, with a copy that this profile's tool made.
     InheritedMarkers(SmolStr),
+    /// It has several owners, and no controller.
+    SeveralOwners,
     /// It has a version's name, and lacks the label that the other versions share.
     StrayVersion,
     BackfillOff,

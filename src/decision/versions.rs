@@ -13,6 +13,8 @@ use crate::{
 };
 
 const KEPT_NAME_BYTES: usize = 46;
+/// kapp keeps five versions by default, and a tenant can make any number.
+const MAX_SIBLINGS: usize = 16;
 
 /// An object's place among the versions of one name.
 struct Version<'a> {
@@ -35,6 +37,10 @@ impl<'a> Version<'a> {
     fn siblings_above<'s>(&'s self, cx: &'s Context<'_>, number: u64) -> impl Iterator<Item = Object> + 's {
         let numbered = cx.view.numbered_above(&cx.kind.resource, &cx.object.namespace, &self.stem, number);
         numbered.filter(|other| live_number(self.locator, self.base, other).is_some())
+    }
+
+    fn some_siblings<'s>(&'s self, cx: &'s Context<'_>) -> impl Iterator<Item = Object> + 's {
+        self.siblings_above(cx, 0).take(MAX_SIBLINGS)
     }
 
     fn application_of<'o>(&self, object: &'o Object) -> Option<&'o SmolStr> {
@@ -81,7 +87,7 @@ pub fn is_newest<'a>(cx: &Context<'a>, policy: &'a Policy) -> bool {
 pub fn is_stray(cx: &Context<'_>, policy: &Policy) -> bool {
     Version::of(policy, cx.object).is_some_and(|version| {
         version.application_of(cx.object).is_none()
-            && version.siblings_above(cx, 0).any(|other| version.application_of(&other).is_some())
+            && version.some_siblings(cx).any(|other| version.application_of(&other).is_some())
     })
 }
 
@@ -91,7 +97,7 @@ pub fn was_missed(cx: &Context<'_>, policy: &Policy) -> bool {
     let Some(version) = Version::of(policy, cx.object) else { return false };
     let is_earlier = |other: &Object| live_number(version.locator, version.base, other) < Some(version.number);
     cx.object.created_at().zip(policy.created).is_some_and(|(object, policy)| object >= policy)
-        || version.siblings_above(cx, 0).any(|other| is_earlier(&other) && has_record(cx, &other))
+        || version.some_siblings(cx).any(|other| is_earlier(&other) && has_record(cx, &other))
 }
 
 /// The labels by which clients select a version.

@@ -6,7 +6,7 @@ use k8s_openapi::api::authorization::v1::ResourceAttributes;
 
 use super::check::{Check, Doctor, Finding, fail};
 use crate::{
-    cluster::{Error, found, item},
+    cluster::{Error, Query, found, item},
     installation::{
         LEASE,
         ca::CA_SECRET,
@@ -14,8 +14,8 @@ use crate::{
         rbac::{self, AGGREGATE_LABEL, Requirement, Verbs},
         seen,
     },
-    object::{Kind, Resource, names},
-    policy::crd::StoredPolicy,
+    object::{Kind, Object, Resource, names},
+    policy::{Role, crd::StoredPolicy},
     record::{Digest, KEY_SECRET},
 };
 
@@ -55,6 +55,15 @@ impl Doctor {
         }
         let missing = self.missing_for_policies(&stored).await?;
         if missing.is_empty() {
+            let stranded = self.stranded_kinds().await?;
+            if !stranded.is_empty() {
+                let kinds = Vec::from_iter(stranded.iter().map(|required| required.resource.as_str())).join(", ");
+                let remedy = self.commands_that_grant(&stranded).await?;
+                return fail(
+                    format!("{account} may no longer patch {kinds}, so our marks cannot come off them"),
+                    remedy,
+                );
+            }
             return Ok(Finding::Pass("the ServiceAccount has what the policies need".into()));
         }
         let remedy = self.commands_that_grant(&missing).await?;
@@ -101,6 +110,21 @@ impl Doctor {
             missing.extend((!is_granted).then_some(required));
         }
         Ok(missing)
+    }
+
+    /// The kinds that still have marks, although their role was deleted along with their policy.
+    async fn stranded_kinds(&self) -> Result<Vec<Requirement>, Error> {
+        let verbs = Verbs::ReadAndPatch;
+        let mut stranded = Vec::new();
+        for resource in marked_kinds::read(&self.api, &self.home).await?.unwrap_or_default() {
+            let Some(kind) = self.catalog.get(&resource) else { continue };
+            if !self.server_may(verbs, kind).await?
+                && self.api.list_metadata(&Query::new(kind, "")).await?.iter().any(Object::is_marked)
+            {
+                stranded.push(Requirement { resource, role: Role::Marked, verbs, is_optional: false });
+            }
+        }
+        Ok(stranded)
     }
 
     async fn server_may(&self, verbs: Verbs, kind: &Kind) -> Result<bool, Error> {

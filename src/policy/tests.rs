@@ -115,6 +115,7 @@ fn what_is_asked_in_vain_gets_a_warning() {
             json!({"propagate": {"labels": ["a/b"]}, "remove": {"labels": ["a/*"]}}),
             "reaches no copy",
         ),
+        ("external-secrets", json!({"propagate": {"labels": ["replicator.v1.mittwald.de/*"]}}), "reads no labels"),
         ("accurate", json!({"mode": "debug"}), "no plain keys"),
     ] {
         let warnings = with_patterns(profile, more).warnings;

@@ -47,6 +47,12 @@ fn of_keys(spec: &Spec, policy: &Policy, map: Map) -> Vec<String> {
     for (section, lists) in [(Section::Propagate, &spec.propagate), (Section::Remove, &spec.remove)] {
         for (i, pattern) in lists[map].iter().enumerate().filter(|(_, pattern)| is_wild(pattern)) {
             let field = section.field(map, i);
+            if profile::BUILT_IN_VOCABULARIES.iter().any(|vocabulary| vocabulary.has_only_elsewhere(map, pattern)) {
+                all.push(format!(
+                    "{field}: the tool reads no {} that match {pattern:?}; use the other list",
+                    map.field()
+                ));
+            }
             all.extend(prefix_missed_by(pattern).map(|prefix| {
                 format!("{field}: {pattern:?} gets no key under {prefix}/, since it does not spell that prefix out")
             }));

@@ -287,6 +287,19 @@ fn an_only_owner_counts_although_it_is_no_controller() {
     assert_pod_is_marked_at_creation(&cluster, "set");
 }
 
+#[test]
+fn a_child_that_gets_a_second_owner_loses_the_keys_of_the_first() {
+    let (cluster, operator, database) = start();
+    let other = cluster.admin.create(&object("example.org/v1", "Database", "team-a/other"));
+    let [first, second] =
+        [database, other].map(|it| merged(&owned_by(&it)["ownerReferences"][0], json!({"controller": null})));
+    let shared = operator.create(&secret("team-a/shared", json!({"ownerReferences": [first]})));
+    assert_eq!(label(&shared, "tier"), Some("gold"));
+    operator.patch(&shared, json!({"metadata": {"ownerReferences": [first, second]}}));
+    cluster.admin.when(&shared, "unmarked", |now| !has_marks(now) && label(now, "tier").is_none());
+    assert!(cluster.cli(&["explain", "secret/shared", "-n", "team-a"]).ok().contains("SeveralOwners"));
+}
+
 /// A rollback would bring back whatever stayed on a ReplicaSet.
 #[test]
 fn without_its_policy_a_deployment_and_its_replica_sets_are_as_they_were() {

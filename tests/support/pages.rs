@@ -38,12 +38,17 @@ impl PageStep {
         is_as_shown.then_some(()).ok_or(format!("$ {command}\nprints\n{printed}\nand the page has\n{output}"))
     }
 
-    /// Returns all that it prints.
+    /// Returns all that it prints, or that it had to be stopped.
     pub fn run(&self, mut shell: Command, tools: &[PathBuf]) -> String {
         let programs = [Path::new(BINARY)].into_iter().chain(tools.iter().map(PathBuf::as_path));
         let folders = programs.map(|program| program.parent().unwrap().into());
         let path = env::join_paths(folders.chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
         let script = format!("exec 2>&1; {}", self.command);
-        Ran::of(shell.env("PATH", path).current_dir(repository("")).args(["-c", &script])).out
+        Ran::of(shell.env("PATH", path).current_dir(repository("")).args([
+            "-c",
+            r#"timeout 180 bash -c "$0"; [ $? != 124 ] || echo timed out"#,
+            &script,
+        ]))
+        .out
     }
 }

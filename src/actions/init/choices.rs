@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::decode::items;
 
+pub const ACCOUNTS: &str = "agent.serviceAccounts";
+pub const RESOURCES: &str = "resources";
+
 #[derive(Default)]
 pub struct Choices {
     /// Each as `namespace/name`.

@@ -5,8 +5,10 @@
 
 mod choices;
 mod draft;
+mod first;
 mod gather;
 mod manifest;
+mod note;
 mod notes;
 mod owner;
 mod plan;
@@ -14,7 +16,7 @@ mod role;
 #[cfg(test)]
 mod tests;
 
-pub use choices::{Choices, Setting};
+pub use choices::{ACCOUNTS, Choices, RESOURCES, Setting};
 pub use gather::{Scope, gather};
-pub use notes::Note;
+pub use note::Note;
 pub use plan::plan;

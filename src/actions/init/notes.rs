@@ -1,18 +1,10 @@
 //! What the user should know before they apply a policy.
 
-use super::role;
-use crate::policy::Policy;
+use super::{Note, RESOURCES, Setting, draft::Draft, role};
+use crate::policy::{Policy, profile};
 
-#[derive(Debug, PartialEq)]
-pub enum Note {
-    /// A fact of the cluster that a policy rests on.
-    Found(String),
-    Info(String),
-    Warning(String),
-}
-
-/// `is_new` is false for a policy that is stored already.
-pub fn about_policy(policy: &Policy, is_new: bool) -> Vec<Note> {
+pub fn about_policy(policy: &Policy, draft: &Draft<'_>) -> Vec<Note> {
+    let is_new = draft.stored.is_none();
     let name = &policy.name;
     let mut notes = Vec::new();
     if is_new && policy.has_default_resources && policy.resources.iter().any(|resource| role::is_withheld(resource)) {
@@ -21,13 +13,32 @@ pub fn about_policy(policy: &Policy, is_new: bool) -> Vec<Note> {
         )));
     }
     if policy.observe {
-        notes.push(Note::Info(format!("policy {name} only observes; to begin marking, add --observe=false")));
+        let trust = |account| format!(" --profile {} --service-account {account}", policy.profile.name);
+        let more = draft.untrusted_account().map(trust).unwrap_or_default();
+        notes.push(Note::Info(format!("policy {name} only observes; to begin marking, add --observe=false{more}")));
     }
+    notes.extend(draft.idle_drops.iter().map(|setting| Note::Info(format!("policy {name} already has {setting}"))));
+    notes.extend(draft.settings.iter().filter_map(|setting| about_kind(policy, draft, setting)));
     notes.extend(about_existing_copies(policy).map(Note::Info));
     let problems = policy.problems.iter().map(|problem| format!("is invalid: {problem}"));
     let warnings = policy.warnings.iter().map(|warning| format!("will warn: {warning}"));
     notes.extend(problems.chain(warnings).map(|text| Note::Warning(format!("policy {name} {text}"))));
     notes
+}
+
+fn about_kind(policy: &Policy, draft: &Draft<'_>, setting: &Setting) -> Option<Note> {
+    let tool = &policy.profile.name;
+    let is_usual = |kind: &String| profile::built_in(tool).is_some_and(|profile| profile.resources.contains(kind));
+    match setting {
+        Setting::Add(RESOURCES, kind) if !policy.follows_workloads() && !is_usual(kind) => {
+            Some(Note::Warning(format!("{tool} is not known to copy {kind}")))
+        }
+        Setting::Drop(RESOURCES, kind) if draft.stored.is_some() => Some(Note::Info(format!(
+            "any rule for {kind} stays in the role {}, since our marks have yet to come off; then take it out",
+            role::name_for(&policy.name)
+        ))),
+        _ => None,
+    }
 }
 
 /// `None` where they are simply marked.

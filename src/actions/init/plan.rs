@@ -1,22 +1,24 @@
 //! From the flags and the findings to the objects to print. No I/O.
 
 use anyhow::{bail, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Choices, Note, Setting,
+    choices::ACCOUNTS,
     draft::Draft,
+    first::first_policy,
     gather::{Findings, Tool},
     manifest::{name_of, status_of},
-    notes, owner, role,
+    notes, owner,
+    role::{self, Needs},
 };
 use crate::{
     decode::items,
     object::{Catalog, Map},
-    policy::{self, Policy, User, crd},
+    policy::{self, EVERYONE, User, crd},
+    words::listed,
 };
-
-const ACCOUNTS: &str = "agent.serviceAccounts";
 
 #[derive(Default)]
 pub struct Plan {
@@ -57,7 +59,7 @@ fn drafts_for<'a>(
 ) -> anyhow::Result<Vec<Draft<'a>>> {
     let stored = findings.policies_for(&tool.profile, tool.operator.as_ref().map(|operator| &operator.kind));
     if stored.is_empty() {
-        return Ok(vec![Draft::first_for(tool, choices, findings, notes)?]);
+        return Ok(vec![first_policy(tool, choices, findings, notes)?]);
     }
     let mut drafts = Vec::from_iter(stored.into_iter().map(|stored| Draft::of_stored(tool, stored)));
     // The user may have taken such an account out, and any tenant can run the image.
@@ -89,6 +91,11 @@ fn narrow_to_accounts(drafts: &mut Vec<Draft<'_>>, accounts: &[String], catalog:
     for account in accounts {
         offer(&Setting::Add(ACCOUNTS, account.clone()), drafts, catalog)?;
     }
+    // Beside a group for everyone, an account would change nothing.
+    let is_for_everyone = |draft: &Draft<'_>| draft.spec["agent"]["groups"] == json!([EVERYONE]);
+    if !accounts.is_empty() && drafts.iter().any(is_for_everyone) {
+        offer(&Setting::Drop("agent.groups", EVERYONE.into()), drafts, catalog)?;
+    }
     Ok(())
 }
 
@@ -117,7 +124,9 @@ impl Plan {
         if let Some(operator) = &draft.tool.operator {
             let propagates = Map::BOTH.iter().any(|&map| !policy.propagate[map].is_empty());
             self.notes.extend(owner::about_children(operator, &policy.resources));
-            self.notes.extend(owner::about_template(operator, &policy.template_paths, propagates));
+            if !policy.template_paths.is_empty() {
+                self.notes.extend(owner::about_template(operator, &policy.template_paths, propagates));
+            }
         }
         if draft.stored.is_some() {
             let changes = Vec::from_iter(draft.settings.iter().map(Setting::to_string)).join(", ");
@@ -126,29 +135,36 @@ impl Plan {
                 false => format!("policy {name} exists, and will have {changes}"),
             }));
         }
-        self.notes.extend(notes::about_policy(&policy, draft.stored.is_none()));
-        // A policy that stays as it is and does without a role may be meant to.
-        let does_without =
-            |stored| draft.settings.is_empty() && findings.role_for(name).is_none() && !lacks_permission(stored);
-        if !draft.stored.is_some_and(does_without) {
-            self.add_role(&policy, findings);
+        self.notes.extend(notes::about_policy(&policy, draft));
+        let mut needs = role::needs(&policy);
+        // A stored policy that does without some right may be meant to. It gets only those that the flags call for.
+        if let Some(stored) = draft.stored.filter(|stored| !lacks_permission(stored)) {
+            let earlier = role::needs(&policy::compile(name, &stored["spec"], &findings.catalog));
+            needs.retain(|resource, verbs| earlier.get(resource) < Some(verbs));
         }
+        self.add_role(name, &needs, findings);
         self.policies.push(draft.manifest());
     }
 
-    fn add_role(&mut self, policy: &Policy, findings: &Findings) {
-        self.roles.extend(role::role(policy, findings.role_for(&policy.name), &findings.catalog));
+    fn add_role(&mut self, policy: &str, needs: &Needs, findings: &Findings) {
+        let stored = findings.role_for(policy);
+        let Some(role) = role::role(policy, needs, stored, &findings.catalog) else { return };
+        let is_policy_stored = findings.policies.iter().any(|it| name_of(it) == policy);
+        if is_policy_stored && stored.is_none_or(|stored| stored["rules"] != role["rules"]) {
+            let kinds = listed(&Vec::from_iter(needs.keys()));
+            self.notes.push(Note::Info(format!(
+                "the role {} will grant what policy {policy} needs on {kinds}",
+                name_of(&role)
+            )));
+        }
+        self.roles.push(role);
     }
 
     /// For a policy that someone wrote by hand, of a tool that was not found.
     fn add_missing_role(&mut self, stored: &Value, findings: &Findings) {
         if lacks_permission(stored) {
             let name = name_of(stored);
-            self.notes.push(Note::Info(format!(
-                "policy {name} lacks rights, which the role {} is for",
-                role::name_for(name)
-            )));
-            self.add_role(&policy::compile(name, &stored["spec"], &findings.catalog), findings);
+            self.add_role(name, &role::needs(&policy::compile(name, &stored["spec"], &findings.catalog)), findings);
         }
     }
 }

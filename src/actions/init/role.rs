@@ -19,20 +19,25 @@ pub fn name_for(policy: &str) -> String {
     format!("{}-for-{policy}", names::PRODUCT)
 }
 
-/// The stored role's rules, and those that it lacks. `None` if there are none at all.
-pub fn role(policy: &Policy, stored: Option<&Value>, catalog: &Catalog) -> Option<Value> {
+/// What a role is to grant on each resource.
+pub type Needs = BTreeMap<Resource, Verbs>;
+
+/// The stored role's rules, and those for the needs that it lacks. `None` if there are no rules at all.
+pub fn role(policy: &str, needs: &Needs, stored: Option<&Value>, catalog: &Catalog) -> Option<Value> {
     let mut rules = Vec::from_iter(stored.into_iter().flat_map(|role| items(&role["rules"])).cloned());
     let mut lacking = BTreeMap::<(Verbs, &str), Vec<&str>>::new();
-    for (resource, verbs) in needs(policy) {
-        if let Some(kind) = catalog.get(&resource).filter(|kind| !rules.iter().any(|rule| grants(rule, kind, verbs))) {
+    for (resource, &verbs) in needs {
+        if let Some(kind) = catalog.get(resource).filter(|kind| !rules.iter().any(|rule| grants(rule, kind, verbs))) {
             lacking.entry((verbs, kind.group())).or_default().push(kind.plural());
         }
     }
     for ((verbs, group), plurals) in lacking {
         rules.push(json!({"apiGroups": [group], "resources": plurals, "verbs": verbs.names()}));
     }
-    let mut metadata = manifest::metadata(&name_for(&policy.name), stored);
-    metadata["labels"][rbac::AGGREGATE_LABEL] = "true".into();
+    let mut metadata = manifest::metadata(&name_for(policy), stored);
+    if !needs.is_empty() {
+        metadata["labels"][rbac::AGGREGATE_LABEL] = "true".into();
+    }
     (!rules.is_empty()).then(|| {
         json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": metadata, "rules": rules})
     })
@@ -43,8 +48,8 @@ pub fn is_withheld(resource: &str) -> bool {
     EscalationRule::of(resource).is_some()
 }
 
-fn needs(policy: &Policy) -> BTreeMap<Resource, Verbs> {
-    let mut needs = BTreeMap::<Resource, Verbs>::new();
+pub fn needs(policy: &Policy) -> Needs {
+    let mut needs = Needs::new();
     for required in rbac::requirements(policy) {
         let verbs = needs.entry(required.resource).or_insert(required.verbs);
         *verbs = required.verbs.max(*verbs);

@@ -101,6 +101,7 @@ fn keys_add_up_and_a_final_dash_takes_one_out() {
     let settings = ["b", "c", "a-", "z-"].map(|key| Setting::of_list("propagate.labels", key));
     let plan = plan(&flags(&settings), &survey(&[REPLICATOR], &stored)).unwrap();
     assert_eq!(specs(&plan)[0]["propagate"], json!({"labels": ["b", "c"]}));
+    assert_says(&plan, "already has no z in propagate.labels");
 }
 
 #[test]
@@ -142,14 +143,51 @@ fn another_tools_policy_of_the_same_name_is_not_overwritten() {
     assert_says(&plan, "is for another tool");
 }
 
+fn with_a_trimmed_role(more: Value) -> Findings {
+    let rule = json!({"apiGroups": [""], "resources": ["serviceaccounts", "pods"], "verbs": ["list", "watch"]});
+    let metadata = json!({"name": "kube-provenance-for-mine", "labels": {"kube-provenance.io/aggregate": "false"}});
+    let role = json!({"metadata": metadata, "rules": [rule]});
+    Findings { roles: vec![role], ..survey(&[REPLICATOR], &[stored_replicator("mine", more)]) }
+}
+
 #[test]
-fn a_stored_role_keeps_its_rules_and_gets_those_that_it_lacks() {
-    let added = json!({"apiGroups": [""], "resources": ["serviceaccounts", "pods"], "verbs": ["list", "watch"]});
-    let role = json!({"metadata": {"name": "kube-provenance-for-mine"}, "rules": [added]});
-    let findings = Findings { roles: vec![role], ..survey(&[REPLICATOR], &[stored_replicator("mine", json!({}))]) };
+fn a_stored_role_stays_as_it_is_while_no_flag_calls_for_more() {
+    let findings = with_a_trimmed_role(json!({}));
+    let plan = plan(&flags(&[Setting::Set("mode", "debug".into())]), &findings).unwrap();
+    assert_eq!(
+        ["metadata", "rules"].map(|it| &plan.roles[0][it]),
+        ["metadata", "rules"].map(|it| &findings.roles[0][it])
+    );
+}
+
+#[test]
+fn a_stored_role_gets_what_a_flag_calls_for_and_that_is_said() {
+    let findings = with_a_trimmed_role(json!({"observe": true}));
+    let plan = plan(&flags(&[Setting::Set("observe", false.into())]), &findings).unwrap();
     let lacking =
         json!({"apiGroups": [""], "resources": ["serviceaccounts"], "verbs": ["get", "list", "watch", "patch"]});
-    assert_eq!(plan(&Choices::default(), &findings).unwrap().roles[0]["rules"], json!([added, lacking]));
+    assert_eq!(plan.roles[0]["rules"], json!([findings.roles[0]["rules"][0], lacking]));
+    assert_says(&plan, "will grant what policy mine needs on serviceaccounts");
+}
+
+#[test]
+fn an_account_that_may_be_a_tenants_does_not_begin_marking_with_the_others() {
+    let mut findings = survey(&[REPLICATOR], &[]);
+    findings.tools.push(Tool {
+        profile: "reflector".into(),
+        untrusted_accounts: vec!["evil/default".into()],
+        ..Tool::default()
+    });
+    let plan = plan(&flags(&[Setting::Set("observe", false.into())]), &findings).unwrap();
+    assert_eq!(Vec::from_iter(specs(&plan).iter().map(|spec| &spec["observe"])), [false, true]);
+    assert_says(&plan, "--observe=false --profile reflector --service-account evil/default");
+}
+
+#[test]
+fn naming_kapps_account_ends_the_trust_in_everyone() {
+    let stored = [policy("kapp", &json!({"profile": "kapp", "agent": {"groups": ["system:authenticated"]}}))];
+    let plan = plan(&as_account("ci/deployer"), &Findings { policies: stored.into(), ..not_found("kapp") }).unwrap();
+    assert_eq!(specs(&plan)[0]["agent"], json!({"groups": [], "serviceAccounts": ["ci/deployer"]}));
 }
 
 #[test]

@@ -134,6 +134,9 @@ impl Circumstances<'_> {
                     "the object also has the markers of {other}, which may have brought this copier's along from its source"
                 ),
             ),
+            Obstacle::SeveralOwners => {
+                Reason::new("SeveralOwners", "it has several owners and no controller, so it has no one source")
+            }
             Obstacle::StrayVersion => Reason::new(
                 "StrayVersion",
                 "other versions of its name belong to an application, and it belongs to none",

@@ -37,6 +37,13 @@ impl Vocabulary {
         })
     }
 
+    /// Whether the wildcard matches keys that the tool reads, but only in the other map.
+    pub fn has_only_elsewhere(&self, map: Map, pattern: &str) -> bool {
+        let wildcard = Patterns::new([pattern]);
+        let is_in = |map: Map| self.instructions[map].iter().any(|key| wildcard.matches(key));
+        self.prefixes.matches(pattern) && !is_in(map) && Map::BOTH.into_iter().any(is_in)
+    }
+
     pub fn unread<'a>(&'a self, map: Map, key: &'a str) -> Option<Unread<'a>> {
         let is_known = || self.markers.matches(key) || self.instructions[map].iter().any(|known| known == key);
         if !self.prefixes.matches(key) || is_known() {

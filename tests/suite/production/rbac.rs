@@ -44,10 +44,7 @@ fn a_policy_names_the_rule_that_it_lacks_until_doctors_remedy_grants_it() {
         ready_message(&cluster.await_unready(&roles)),
         r#"missing RBAC rule {apiGroups: ["rbac.authorization.k8s.io"], resources: [roles], verbs: [get, list, watch, patch]}"#
     );
-    let remedy = doctors_remedy_for_rbac(&cluster);
-    let mut shell = cluster.command("sh".as_ref(), "admin");
-    let path = format!("{}:{}", tool("kubectl").parent().unwrap().display(), std::env::var("PATH").unwrap());
-    Ran::of(shell.env("PATH", path).args(["-c", &remedy])).ok();
+    follow_doctors_remedy(&cluster);
     cluster.await_ready(&roles);
     cluster
         .admin
@@ -59,6 +56,37 @@ fn a_policy_names_the_rule_that_it_lacks_until_doctors_remedy_grants_it() {
         cluster.cli(&["doctor"]).out.contains("may not update leases")
     });
     assert!(doctors_remedy_for_rbac(&cluster).contains("apply them again"));
+}
+
+fn follow_doctors_remedy(cluster: &Cluster) {
+    let mut shell = cluster.command("sh".as_ref(), "admin");
+    let path = format!("{}:{}", tool("kubectl").parent().unwrap().display(), std::env::var("PATH").unwrap());
+    Ran::of(shell.env("PATH", path).args(["-c", &doctors_remedy_for_rbac(cluster)])).ok();
+}
+
+#[test]
+fn doctor_finds_the_marks_that_stay_when_a_role_goes_before_its_policy() {
+    let (cluster, installation) = install();
+    let admin = &cluster.admin;
+    cluster.apply_init(&["--profile=kubernetes-replicator", &format!("--service-account={REPLICATOR}")]);
+    let served = policy("kubernetes-replicator", json!({}));
+    admin.when(&served, "covering them", |now| {
+        ready(now)["status"] == "True" && !ready_message(now).contains("serviceaccounts")
+    });
+    installation.await_policy("kubernetes-replicator");
+    let source = admin
+        .create(&merged(&object("v1", "ServiceAccount", "platform/app"), annotations(json!({REPLICATE_TO: "team-a"}))));
+    let copy = admin.when(&cluster.push(&source, "team-a"), "marked", is_recorded);
+
+    admin.delete(&object(RBAC, "ClusterRole", "kube-provenance-for-kubernetes-replicator"));
+    let server = format!("--as=system:serviceaccount:{RELEASE}:{RELEASE}");
+    until("the right to go", || {
+        cluster.run("kubectl", &["auth", "can-i", "patch", "serviceaccounts", "-A", &server]).code != 0
+    });
+    admin.delete(&served);
+    assert!(cluster.cli(&["doctor"]).out.contains("may no longer patch serviceaccounts"));
+    follow_doctors_remedy(&cluster);
+    admin.when(&copy, "unmarked", |now| !has_marks(now));
 }
 
 fn doctors_remedy_for_rbac(cluster: &Cluster) -> String {
