@@ -37,14 +37,14 @@ pub fn install(cluster: &Cluster) -> Installation {
 }
 
 /// Also checks that each `init` changes nothing when it is run again, with its flags or with none, and that the
-/// objects from before it are in the end as they were.
+/// objects from before the opt-in are in the end as they were.
 pub fn follow(page: &str, cluster: &Cluster, installation: &Installation, tools: &impl Tools) {
     let programs = [vec![tool("kubectl")], tools.programs()].concat();
     let shell = || cluster.command("bash".as_ref(), "admin");
     let mut before = BTreeMap::new();
     for step in steps(&format!("docs/wishes/{page}.md")) {
-        let is_init = step.command.starts_with("kubectl provenance init");
-        if is_init {
+        // As late as possible, since amalthea may replace a Pod that it has only just made.
+        if step.command.starts_with("kubectl label namespace") {
             // A page may have two parts, and the first has marked its objects by now.
             let unmarked = objects(cluster).into_iter().filter(|(_, object)| !has_marks(object));
             before = unmarked.chain(before).collect();
@@ -57,7 +57,7 @@ pub fn follow(page: &str, cluster: &Cluster, installation: &Installation, tools:
         } else if !tools.play(cluster, &step) {
             step.follow(shell(), &programs).unwrap_or_else(|error| panic!("{error}"));
         }
-        if is_init {
+        if step.command.starts_with("kubectl provenance init") {
             assert_init_is_stable(cluster, || step.run(shell(), &programs));
         }
         if let Some(rest) = step.command.strip_prefix("kubectl wait provenancepolicy/") {
