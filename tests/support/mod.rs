@@ -66,12 +66,20 @@ pub fn loopback() -> Ipv4Addr {
 
 /// Polls until the probe succeeds; its last error explains a timeout.
 #[track_caller]
-pub fn eventually<T, E: std::fmt::Display>(what: &str, mut probe: impl FnMut() -> Result<T, E>) -> T {
+pub fn eventually<T, E: std::fmt::Display>(what: &str, probe: impl FnMut() -> Result<T, E>) -> T {
+    match patiently(probe) {
+        Ok(value) => value,
+        Err(last) => panic!("timed out waiting for {what}; last saw: {last}"),
+    }
+}
+
+/// The first success, or the last error once the time is up.
+fn patiently<T, E>(mut probe: impl FnMut() -> Result<T, E>) -> Result<T, E> {
     let began = Instant::now();
     loop {
         match probe() {
-            Ok(value) => return value,
-            Err(last) if began.elapsed() > PATIENCE => panic!("timed out waiting for {what}; last saw: {last}"),
+            Ok(value) => return Ok(value),
+            Err(last) if began.elapsed() > PATIENCE => return Err(last),
             // A probe costs the API server CPU too, so a long wait has few.
             Err(_) => std::thread::sleep((began.elapsed() / 5).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)),
         }

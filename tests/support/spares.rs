@@ -5,6 +5,7 @@ use std::{
     cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     fs,
+    io::{Write, stderr},
     ops::{Deref, DerefMut},
     path::PathBuf,
     sync::Mutex,
@@ -12,7 +13,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Reaper, plane::Plane, until};
+use super::{Reaper, patiently, plane::Plane, until};
 
 const MOST_SPARES: usize = 4;
 /// A fuller one is quicker to replace than to empty.
@@ -56,7 +57,7 @@ impl Lent {
         let mut spares = SPARES.lock().unwrap();
         let spare = spares.iter().position(|(_, spare)| spare.plane.flags == flags).map(|i| spares.remove(i).1);
         drop(spares);
-        Self(Some(spare.map_or_else(|| Reusable::start(flags), Reusable::renewed)))
+        Self(Some(spare.and_then(Reusable::renewed).unwrap_or_else(|| Reusable::start(flags))))
     }
 }
 
@@ -105,9 +106,12 @@ impl Reusable {
         Self { plane, as_new }
     }
 
-    fn renewed(mut self) -> Self {
-        self.as_new.as_mut().unwrap().restore(&self.plane);
-        self
+    /// `None` if it does not become as new, which is no fault of the test that asks for it.
+    fn renewed(mut self) -> Option<Self> {
+        let Err(left) = self.as_new.as_mut().unwrap().restore(&self.plane) else { return Some(self) };
+        // Past the test runner, which hides what a passing test prints.
+        writeln!(stderr(), "a used control plane is replaced, since it {left}").unwrap();
+        None
     }
 }
 
@@ -118,10 +122,10 @@ impl Snapshot {
     }
 
     /// The API server learns of it by its watches, as it would of another API server's writes.
-    fn restore(&mut self, plane: &Plane) {
+    fn restore(&mut self, plane: &Plane) -> Result<(), String> {
         let etcd = plane.etcd();
         let is_a_tests = |key: &&String| !ITS_OWN.iter().any(|prefix| key.starts_with(prefix));
-        until("the last test's objects and kinds to go", || {
+        patiently(|| {
             let now = etcd.keys();
             let added = Vec::from_iter(now.keys().filter(is_a_tests).filter(|key| !self.contents.contains_key(*key)));
             etcd.delete(&added);
@@ -130,12 +134,17 @@ impl Snapshot {
                     *revision = etcd.put(key, value);
                 }
             }
-            added.is_empty() && plane.admin.read("/apis") == self.groups
-        });
+            if !added.is_empty() {
+                return Err(format!("keeps making {added:?}"));
+            }
+            let groups = plane.admin.read("/apis");
+            if groups == self.groups { Ok(()) } else { Err(format!("serves {groups}, and not {}", self.groups)) }
+        })?;
         for added in files_of(plane).difference(&self.files) {
             if added.is_dir() { fs::remove_dir_all(added) } else { fs::remove_file(added) }.unwrap();
         }
         fs::write(plane.dir().join("audit.log"), "").unwrap();
+        Ok(())
     }
 }
 
