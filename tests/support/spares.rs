@@ -109,7 +109,7 @@ impl Reusable {
     /// `None` if it does not become as new, which is no fault of the test that asks for it.
     fn renewed(mut self) -> Option<Self> {
         let Err(left) = self.as_new.as_mut().unwrap().restore(&self.plane) else { return Some(self) };
-        // Past the test runner, which hides what a passing test prints.
+        #[allow(clippy::explicit_write, reason = "the test runner hides what a passing test gives to eprintln")]
         writeln!(stderr(), "a used control plane is replaced, since it {left}").unwrap();
         None
     }
