@@ -20,6 +20,10 @@ log:
   level: info
   format: json
 
+# Cover every namespace that is not labelled kube-provenance.io/inject=disabled, but kube-system and our own.
+# Turning it off again retracts the marks in each namespace that has not opted in.
+allNamespaces: false
+
 # The most writes that repair makes in a second.
 repairRate: 50
 

@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 use super::{connect::Globals, terminal};
 use crate::{
     actions::init::{self, ACCOUNTS, Choices, Note, RESOURCES, Scope, Setting},
+    decision::NamespaceMode,
+    installation::registration,
     object::names,
     policy::profile,
 };
@@ -103,7 +105,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let scope = args.scope();
     let choices = args.choices();
     let namespace = globals.namespace.as_deref().unwrap_or_default();
-    let findings = init::gather(&globals.connect()?, &scope, &choices, namespace).await?;
+    let api = globals.connect()?;
+    let findings = init::gather(&api, &scope, &choices, namespace).await?;
     let plan = init::plan(&choices, &findings)?;
     for note in &plan.notes {
         match note {
@@ -117,6 +120,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     if findings.tools.is_empty() {
         let others = "for kapp add --profile kapp, and for an operator --owner KIND --service-account NAMESPACE/NAME";
         terminal::note("note", &format!("found no copier that runs in the cluster; {others}"));
+    } else if registration::namespace_mode(&api).await? == NamespaceMode::OptOut {
+        terminal::note("next", "apply this; it holds for every namespace that has not opted out");
     } else {
         let label = format!("{}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE);
         terminal::note("next", &format!("apply this, then opt namespaces in: kubectl label namespace NAME {label}"));

@@ -21,7 +21,7 @@ use crate::{
     caller::{Gate, OPEN_PATH},
     cluster::Api,
     controller::{self, Breakdown, Context, Options},
-    decision::World,
+    decision::{NamespaceMode, World},
     object::names,
     server::{Listener, Tls, routes},
     shared::{Audience, Latch, Shared},
@@ -36,6 +36,9 @@ Examples:
   kube-provenance serve --standalone                                  Try it, with no cluster
   kube-provenance serve --webhook-url https://127.0.0.1:8443/mutate   Run it beside a local cluster")]
 pub struct Args {
+    /// Cover every namespace that is not labelled kube-provenance.io/inject=disabled, but kube-system and our own
+    #[arg(long, env = "KUBE_PROVENANCE_ALL_NAMESPACES")]
+    all_namespaces: bool,
     /// Where to serve /mutate over TLS [default: [::]:8443, for IPv4 too; with --standalone, 127.0.0.1:8443]
     #[arg(long, env = "KUBE_PROVENANCE_LISTEN", value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
@@ -90,7 +93,12 @@ pub struct Args {
     objects: Vec<PathBuf>,
 }
 
-/// For every command that writes to copies.
+impl Args {
+    fn namespace_mode(&self) -> NamespaceMode {
+        if self.all_namespaces { NamespaceMode::OptOut } else { NamespaceMode::OptIn }
+    }
+}
+
 fn webhook_url(text: &str) -> anyhow::Result<http::Uri> {
     let url: http::Uri = text.parse()?;
     ensure!(
@@ -109,7 +117,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         World::new(namespace)
     };
     let api = if args.standalone { None } else { Some(globals.connect()?) };
-    let shared = Arc::new(Shared::new(world));
+    let shared = Arc::new(Shared::new(World { namespace_mode: args.namespace_mode(), ..world }));
 
     // A container's soft limit can be lower than the connections that our ports allow.
     rlimit::increase_nofile_limit(OPEN_FILES).context("cannot raise the limit on open files")?;
@@ -206,6 +214,7 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
     let host = gethostname::gethostname();
     Options {
         namespace: namespace.into(),
+        namespace_mode: args.namespace_mode(),
         webhook_url: args.webhook_url.as_ref().map(ToString::to_string),
         hosts: [format!("{service}.cluster.local"), service].into_iter().chain(outside).collect(),
         ca_lifetime: args.ca_lifetime,

@@ -7,7 +7,7 @@ use tokio::sync::{Notify, watch};
 use super::repair::Breakdown;
 use crate::{
     cluster::Api,
-    decision::{Seen, World},
+    decision::{NamespaceMode, Seen, World},
     shared::Shared,
 };
 
@@ -15,6 +15,7 @@ pub(super) const RETRY_DELAY: Duration = Duration::from_secs(1);
 
 pub struct Options {
     pub namespace: String,
+    pub namespace_mode: NamespaceMode,
     pub webhook_url: Option<String>,
     /// The names for a certificate from our own CA.
     pub hosts: Vec<String>,

@@ -66,6 +66,7 @@ pub async fn run(
             keys::run(&cx, &has_keys),
             seen::run(&cx, seen::Role::Recall, seen.clone(), has_keys.subscribe()),
             registration::path::follow(&cx, configuration.clone()),
+            registration::follow_namespace_mode(&cx, configuration.clone()),
             supervisor::run(&cx, policies.clone(), &served),
         );
     };

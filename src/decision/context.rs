@@ -8,7 +8,7 @@ use std::{
 use smol_str::SmolStr;
 
 use super::{
-    AssumedOptIn, KnownPolicies, Policies, Seen, World, Write, Writer,
+    AssumedOptIn, KnownPolicies, NamespaceMode, Policies, Seen, World, Write, Writer,
     reason::{Obstacle, Reason, Skip},
     view::{Detail, Lookup, View},
 };
@@ -24,6 +24,8 @@ pub enum OptIn<'a> {
     Yes(Cow<'a, Keys>),
     /// The namespace was not read. It has these labels, and may have more.
     Assumed(Keys),
+    /// Our watch has yet to bring the namespace. The API server calls us for it, so it has not opted out.
+    JustMade,
     No,
     /// It has not opted in, and never had here. So the object's marks may be from a restore that has yet to
     /// bring the label.
@@ -43,6 +45,7 @@ pub struct Context<'a> {
     pub old: Option<&'a Object>,
     pub writer: Writer<'a>,
     pub opt_in: OptIn<'a>,
+    pub namespace_mode: NamespaceMode,
     /// The record on the stored object. Provenance comes from no other.
     pub stored: Opened,
     pub(super) skips: RefCell<Vec<Skip>>,
@@ -54,7 +57,7 @@ pub struct Context<'a> {
     own_keys: OnceCell<ByMap<Keys>>,
 }
 
-fn opt_in<'a>(world: &World, view: &View<'a>, object: &Object) -> OptIn<'a> {
+fn opt_in<'a>(world: &World, view: &View<'a>, object: &Object, writer: Writer<'_>) -> OptIn<'a> {
     let namespace = object.namespace.as_str();
     let was_never_in = |uid| world.seen.as_ref().is_some_and(|seen| !seen.opt_ins.contains(uid));
     let opted_in = |mut labels: Keys| {
@@ -69,7 +72,10 @@ fn opt_in<'a>(world: &World, view: &View<'a>, object: &Object) -> OptIn<'a> {
         (Lookup::Found(found), AssumedOptIn::All) => OptIn::Yes(Cow::Owned(opted_in(found.object.labels.clone()))),
         (Lookup::Found(found), _) if object.is_marked() && was_never_in(&found.object.uid) => OptIn::NotBack,
         (Lookup::Found(_), _) => OptIn::No,
-        (_, AssumedOptIn::None) => OptIn::Unknown,
+        (_, AssumedOptIn::None) => match (world.namespace_mode, writer) {
+            (NamespaceMode::OptOut, Writer::User(_)) => OptIn::JustMade,
+            _ => OptIn::Unknown,
+        },
         (_, _) => OptIn::Assumed(opted_in([(names::NAMESPACE_NAME_LABEL, namespace)].into_iter().collect())),
     }
 }
@@ -79,8 +85,9 @@ impl<'a> Context<'a> {
         let Write { kind, object, old, writer, is_large, rehearse } = write;
         let view = View::new(&world.index, detail);
         Self {
-            opt_in: opt_in(world, &view, object),
+            opt_in: opt_in(world, &view, object, writer),
             stored: old.map_or(Opened::Absent, |object| world.keys.open(Subject { kind, object })),
+            namespace_mode: world.namespace_mode,
             view,
             policies: &world.policies,
             knows_all_policies: world.knows_all_policies(),
@@ -172,8 +179,9 @@ impl<'a> Context<'a> {
             OptIn::Yes(labels) if policy.namespace_selector.matches(labels) => None,
             OptIn::Yes(_) => Some(Obstacle::NamespaceNotSelected),
             OptIn::Assumed(labels) if policy.namespace_selector.matches(labels) => None,
-            OptIn::Assumed(_) | OptIn::NotBack | OptIn::Unknown => Some(Obstacle::NamespaceUnknown),
-            OptIn::No => Some(Obstacle::NotOptedIn),
+            OptIn::JustMade if policy.namespace_selector.is_empty() => None,
+            OptIn::Assumed(_) | OptIn::JustMade | OptIn::NotBack | OptIn::Unknown => Some(Obstacle::NamespaceUnknown),
+            OptIn::No => Some(Obstacle::of_outsider(self.namespace_mode)),
             OptIn::Excluded => Some(Obstacle::NamespaceExcluded),
         }
     }

@@ -50,7 +50,7 @@ use reason::{Hindrance, Reason, Skip};
 pub use seen::Seen;
 pub use versions::newest_version;
 use view::{Detail, Read};
-pub use world::{AssumedOptIn, KnownPolicies, World};
+pub use world::{AssumedOptIn, KnownPolicies, NamespaceMode, World};
 pub use write::{Write, Writer};
 
 #[derive(Debug, Default)]
@@ -138,7 +138,7 @@ pub fn decide_with(write: Write<'_>, world: &World, detail: Detail<'_>) -> Decis
         OptIn::No | OptIn::NotBack | OptIn::Excluded if !cx.is_repair() => Decision::default(),
         _ => wanted_metadata(&cx),
     };
-    if !cx.is_repair() && matches!(cx.opt_in, OptIn::No | OptIn::NotBack | OptIn::Unknown) {
+    if !cx.is_repair() && matches!(cx.opt_in, OptIn::No | OptIn::NotBack | OptIn::JustMade | OptIn::Unknown) {
         // The API server calls us only for opted-in namespaces, so it may know more than we do.
         cx.view.wait_for(NAMESPACES, None);
     }

@@ -53,6 +53,7 @@ pub enum Hindrance {
 pub enum Obstacle {
     NamespaceExcluded,
     NotOptedIn,
+    OptedOut,
     NamespaceUnknown,
     KindNotCovered,
     NamespaceNotSelected,
@@ -157,6 +158,16 @@ impl Skip {
             Self::TooManyKeys => "too_many_keys",
             Self::NoSource => "no_source",
             Self::UnreadableRecord => "unreadable_record",
+        }
+    }
+}
+
+impl Obstacle {
+    /// For a namespace that its label leaves out.
+    pub fn of_outsider(mode: super::NamespaceMode) -> Self {
+        match mode {
+            super::NamespaceMode::OptIn => Self::NotOptedIn,
+            super::NamespaceMode::OptOut => Self::OptedOut,
         }
     }
 }

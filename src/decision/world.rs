@@ -24,6 +24,7 @@ pub struct World {
     pub own_namespace: SmolStr,
     /// Namespaces that cannot opt in.
     pub excluded_namespaces: Vec<SmolStr>,
+    pub namespace_mode: NamespaceMode,
     pub assumed_opt_in: AssumedOptIn,
     /// In kcp, the id of the workspace that the server is installed in.
     pub workspace: Option<SmolStr>,
@@ -38,6 +39,16 @@ pub enum KnownPolicies {
     /// Our CRD is gone, and we did not see the policies go, so they may yet be restored. Objects that are being
     /// deleted are released, since nothing else would ever do it.
     KindDeleted,
+}
+
+/// What becomes of a namespace that lacks our label.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NamespaceMode {
+    /// It is left out.
+    #[default]
+    OptIn,
+    /// It counts as opted in: `serve --all-namespaces`.
+    OptOut,
 }
 
 /// Which namespaces count as opted in without being seen to have the label.
@@ -60,6 +71,7 @@ impl World {
             marked_kinds: BTreeSet::new(),
             own_namespace: own_namespace.into(),
             excluded_namespaces: vec!["kube-system".into(), own_namespace.into()],
+            namespace_mode: NamespaceMode::OptIn,
             assumed_opt_in: AssumedOptIn::None,
             workspace: None,
         }
@@ -86,6 +98,18 @@ impl World {
             seen.policies.extend(policies.iter().map(|policy| policy.name.clone()));
         }
         std::mem::replace(&mut self.policies, policies.into())
+    }
+
+    pub fn set_namespace_mode(&mut self, mode: NamespaceMode) {
+        if mode == self.namespace_mode {
+            return;
+        }
+        self.namespace_mode = mode;
+        self.index.note_everything();
+        let places = self.index.table(NAMESPACES).into_iter().flat_map(|table| table.places());
+        for name in Vec::from_iter(places.map(|(_, name)| name.to_owned())) {
+            self.note_opt_in(&name);
+        }
     }
 
     /// Call it after each change to a namespace, so that no opt-in passes unseen.
@@ -140,7 +164,11 @@ impl World {
     }
 
     pub fn has_opted_in(&self, namespace: &str, labels: &Keys) -> bool {
-        labels.get(names::OPT_IN_LABEL).is_some_and(|value| value == names::OPT_IN_VALUE)
-            && !self.is_excluded(namespace)
+        let label = labels.get(names::OPT_IN_LABEL).map(SmolStr::as_str);
+        let is_selected = match self.namespace_mode {
+            NamespaceMode::OptIn => label == Some(names::OPT_IN_VALUE),
+            NamespaceMode::OptOut => label != Some(names::OPT_OUT_VALUE),
+        };
+        is_selected && !self.is_excluded(namespace)
     }
 }

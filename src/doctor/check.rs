@@ -2,9 +2,9 @@
 
 use crate::{
     cluster::{Api, Error, Query, found},
-    decision::World,
     decode,
-    object::{Catalog, Kind},
+    installation::registration,
+    object::Catalog,
     policy::{
         self, Policy,
         crd::{self, StoredPolicy},
@@ -43,12 +43,7 @@ impl Doctor {
     }
 
     pub async fn opted_in(&self) -> Result<Vec<String>, Error> {
-        let world = World::new(&self.home);
-        let namespaces = self.api.list_metadata(&Query::new(&Kind::namespace(), "")).await?;
-        Ok(namespaces
-            .iter()
-            .filter(|ns| !ns.is_deleting() && world.has_opted_in(&ns.name, &ns.labels))
-            .map(|ns| ns.name.to_string())
-            .collect())
+        let namespaces = registration::opted_in(&self.api, &self.home).await?;
+        Ok(namespaces.iter().filter(|it| !it.is_deleting()).map(|it| it.name.to_string()).collect())
     }
 }

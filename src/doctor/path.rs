@@ -10,7 +10,11 @@ use super::{
 use crate::{
     caller::is_secret_path,
     cluster::{Error, Query, collection, found, item},
-    installation::{self, registration::Registration},
+    decision::NamespaceMode,
+    installation::{
+        self,
+        registration::{self, Registration},
+    },
     judge::published,
     object::{Kind, names},
     policy::crd,
@@ -177,7 +181,11 @@ impl Doctor {
     }
 
     pub(super) async fn namespaces(&self) -> Check {
-        match self.opted_in().await?.len() {
+        let number = self.opted_in().await?.len();
+        if registration::namespace_mode(&self.api).await? == NamespaceMode::OptOut {
+            return Ok(Finding::Pass(format!("all that have not opted out: {number} now")));
+        }
+        match number {
             0 => fail(
                 "none has opted in",
                 format!("kubectl label namespace NAME {}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE),

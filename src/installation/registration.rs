@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use k8s_openapi::{
     api::admissionregistration::v1::{MutatingWebhook, MutatingWebhookConfiguration},
-    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+    apimachinery::pkg::apis::meta::v1::{LabelSelectorRequirement, ObjectMeta},
 };
 
 use crate::{
     caller::{NO_PATH, OPEN_PATH},
     cluster::{Api, Error, Mirror, Query, found, item, kind_of},
-    object::{Kind, Resource, names, resource_name},
+    decision::{NamespaceMode, World},
+    object::{Kind, Object, Resource, names, resource_name},
 };
 
 pub const WEBHOOK: &str = "mark.kube-provenance.io";
@@ -30,9 +31,34 @@ pub fn query() -> Query {
 
 /// The namespace that the registration's Service is in. It is the default one for a caller who may not read that.
 pub async fn home(api: &Api) -> Result<String, Error> {
-    let registration =
-        Registration::get(api).await.or_else(|error| if error.is(403) { Ok(None) } else { Err(error) })?;
+    let registration = Registration::if_readable(api).await?;
     Ok(registration.as_ref().and_then(Registration::service_namespace).unwrap_or(names::PRODUCT).into())
+}
+
+/// The opt-in, for a caller who may not read the registration.
+pub async fn namespace_mode(api: &Api) -> Result<NamespaceMode, Error> {
+    Ok(Registration::if_readable(api).await?.map(|found| found.namespace_mode()).unwrap_or_default())
+}
+
+/// The namespaces that an installation in `home` covers.
+pub async fn opted_in(api: &Api, home: &str) -> Result<Vec<Object>, Error> {
+    let world = World { namespace_mode: namespace_mode(api).await?, ..World::new(home) };
+    let mut namespaces = api.list_metadata(&Query::new(&Kind::namespace(), "")).await?;
+    namespaces.retain(|namespace| world.has_opted_in(&namespace.name, &namespace.labels));
+    Ok(namespaces)
+}
+
+/// The part of the `namespaceSelector` that goes by our label.
+pub fn label_requirement(mode: NamespaceMode) -> LabelSelectorRequirement {
+    let (operator, value) = match mode {
+        NamespaceMode::OptIn => ("In", names::OPT_IN_VALUE),
+        NamespaceMode::OptOut => ("NotIn", names::OPT_OUT_VALUE),
+    };
+    LabelSelectorRequirement {
+        key: names::OPT_IN_LABEL.into(),
+        operator: operator.into(),
+        values: Some(vec![value.into()]),
+    }
 }
 
 /// Our webhook, with the metadata of the configuration that holds it.
@@ -45,6 +71,10 @@ impl Registration {
     /// `None` if there is no configuration, or it lacks our webhook.
     pub async fn get(api: &Api) -> Result<Option<Self>, Error> {
         Ok(found(api.get(&url()).await)?.and_then(Self::find))
+    }
+
+    async fn if_readable(api: &Api) -> Result<Option<Self>, Error> {
+        Self::get(api).await.or_else(|error| if error.is(403) { Ok(None) } else { Err(error) })
     }
 
     /// Like `get`, from a mirror of `query`.
@@ -84,6 +114,17 @@ impl Registration {
 
     pub fn path(&self) -> &str {
         self.address().1
+    }
+
+    pub fn namespace_mode(&self) -> NamespaceMode {
+        let selector = self.webhook.namespace_selector.as_ref();
+        let terms = selector.and_then(|selector| selector.match_expressions.as_deref()).unwrap_or_default();
+        let has = |mode| terms.contains(&label_requirement(mode));
+        if has(NamespaceMode::OptOut) && !has(NamespaceMode::OptIn) {
+            NamespaceMode::OptOut
+        } else {
+            NamespaceMode::OptIn
+        }
     }
 
     pub fn timeout(&self) -> Duration {

@@ -12,10 +12,11 @@ use super::{
 };
 use crate::{
     cluster::Error,
-    decision::{AssumedOptIn, KnownPolicies, World, view::Read},
+    decision::{AssumedOptIn, KnownPolicies, NamespaceMode, World, view::Read},
     decode,
     files::{Document, Files},
     index::{Retention, Scope},
+    installation::registration::{self, Registration},
     judge::{Snapshot, Unseen, Why},
     object::{Catalog, Kind, Resource, names},
     policy::{self, KNOWN_COPIERS, Policy, crd},
@@ -46,6 +47,7 @@ impl Inventory {
                 world.policies = policy::compile_stored(stored_policies.iter(), &catalog).into();
             }
         }
+        world.namespace_mode = read_namespace_mode(&*reader, &catalog).await?;
         let keyless = read_keys(&*reader, home).await?.map(|ring| world.keys = ring).err();
         world.keys.is_current = keyless.is_none();
         if !matches!(reader.origin(), Origin::Cluster(_)) {
@@ -138,6 +140,14 @@ async fn read_policies(
         Origin::Dump | Origin::EmptyDump => !kept.is_empty(),
     };
     Ok((kept, if are_all { KnownPolicies::All } else { KnownPolicies::Some }))
+}
+
+/// The opt-in, unless the registration can be read and says otherwise.
+async fn read_namespace_mode(reader: &dyn Reader, catalog: &Catalog) -> Result<NamespaceMode, Error> {
+    let Some(kind) = catalog.get(&registration::kind().resource) else { return Ok(NamespaceMode::OptIn) };
+    let stored = bodies(reader, kind, Scope::object("", names::PRODUCT)).await?.kept.pop();
+    let found = stored.and_then(|stored| Registration::find(decode::from_value(&stored).ok()?));
+    Ok(found.map(|found| found.namespace_mode()).unwrap_or_default())
 }
 
 /// The inner error says why there is no key to be had. A reading that fails is not that.

@@ -5,14 +5,14 @@ use std::fmt;
 use smol_str::SmolStr;
 
 use crate::{
-    decision::{Context, OptIn, harm::keeps_inherited_record, reason::Obstacle},
+    decision::{Context, NamespaceMode, OptIn, harm::keeps_inherited_record, reason::Obstacle},
     object::names,
     policy::{Aversion, Policy},
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Unmarked {
-    NotOptedIn(SmolStr),
+    NotOptedIn(SmolStr, NamespaceMode),
     /// With the name of the copier's profile.
     NoPolicy(String),
     WouldHarm(&'static Aversion),
@@ -29,7 +29,7 @@ pub enum Unmarked {
 impl Unmarked {
     pub fn code(&self) -> &'static str {
         match self {
-            Self::NotOptedIn(_) => "NotOptedIn",
+            Self::NotOptedIn(..) => "NotOptedIn",
             Self::NoPolicy(_) => "NoPolicy",
             Self::WouldHarm(_) => "WouldHarm",
             Self::NotSelected => "NotSelected",
@@ -48,7 +48,10 @@ impl Unmarked {
         let no_policy = copier.filter(|copier| cx.knows_all_policies && !is_policy(copier));
         let no_policy = no_policy.map(|copier| Self::NoPolicy(copier.profile.name.clone()));
         if matches!(cx.opt_in, OptIn::No) {
-            return [Self::NotOptedIn(cx.object.namespace.clone())].into_iter().chain(no_policy).collect();
+            return [Self::NotOptedIn(cx.object.namespace.clone(), cx.namespace_mode)]
+                .into_iter()
+                .chain(no_policy)
+                .collect();
         }
         if let Some(aversion) = copier.and_then(|copier| harm_by(cx, copier)).or_else(|| keeps_inherited_record(cx)) {
             return vec![Self::WouldHarm(aversion)];
@@ -92,7 +95,13 @@ fn harm_by(cx: &Context<'_>, policy: &Policy) -> Option<&'static Aversion> {
 impl fmt::Display for Unmarked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NotOptedIn(namespace) => write!(
+            Self::NotOptedIn(namespace, NamespaceMode::OptOut) => write!(
+                f,
+                "namespace {namespace} has opted out with the label {}={}",
+                names::OPT_IN_LABEL,
+                names::OPT_OUT_VALUE
+            ),
+            Self::NotOptedIn(namespace, NamespaceMode::OptIn) => write!(
                 f,
                 "namespace {namespace} has not opted in with the label {}={}",
                 names::OPT_IN_LABEL,

@@ -11,6 +11,7 @@ pub const FINALIZER_PREFIX: &str = "agent.kube-provenance.io/";
 
 pub const OPT_IN_LABEL: &str = "kube-provenance.io/inject";
 pub const OPT_IN_VALUE: &str = "enabled";
+pub const OPT_OUT_VALUE: &str = "disabled";
 
 /// The API server gives every Namespace this label.
 pub const NAMESPACE_NAME_LABEL: &str = "kubernetes.io/metadata.name";

@@ -9,6 +9,7 @@ mod scenarios;
 
 mod across_clusters;
 mod admission;
+mod all_namespaces;
 mod commands;
 mod copiers;
 mod finalizers;

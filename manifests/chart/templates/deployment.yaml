@@ -50,6 +50,9 @@ spec:
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
             - --repair-rate={{ .Values.repairRate | int }}
+            {{- if .Values.allNamespaces }}
+            - --all-namespaces
+            {{- end }}
             {{- if .Values.prometheusRule.byNamespace }}
             - --metrics-by-namespace
             {{- end }}

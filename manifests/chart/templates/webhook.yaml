@@ -25,8 +25,8 @@ webhooks:
     namespaceSelector:
       matchExpressions:
         - key: kube-provenance.io/inject
-          operator: In
-          values: [enabled]
+          operator: {{ ternary "NotIn" "In" .Values.allNamespaces }}
+          values: [{{ ternary "disabled" "enabled" .Values.allNamespaces }}]
         - key: kubernetes.io/metadata.name
           operator: NotIn
-          values: [kube-system]
+          values: [kube-system{{ if .Values.allNamespaces }}, {{ .Release.Namespace | quote }}{{ end }}]

@@ -95,12 +95,14 @@ fn general_reasons(inventory: &Inventory, circumstances: &Circumstances<'_>, lin
         reasons.push(Reason::new("NotACopy", message));
     }
     reasons.extend(match opt_in {
-        OptIn::Yes(_) => None,
+        OptIn::Yes(_) | OptIn::JustMade => None,
         OptIn::Assumed(_) => Some(Reason::new(
             "OptInAssumed",
             format!("namespace {namespace} is not in the dump, and is taken to have opted in"),
         )),
-        OptIn::No | OptIn::NotBack => policies::about_namespace(&Obstacle::NotOptedIn, namespace),
+        OptIn::No | OptIn::NotBack => {
+            policies::about_namespace(&Obstacle::of_outsider(world.namespace_mode), namespace)
+        }
         OptIn::Excluded => policies::about_namespace(&Obstacle::NamespaceExcluded, namespace),
         OptIn::Unknown => policies::about_namespace(&Obstacle::NamespaceUnknown, namespace),
     });

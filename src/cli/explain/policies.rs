@@ -99,7 +99,7 @@ impl Circumstances<'_> {
         let resource = &self.kind.resource;
         let namespace = &self.object.namespace;
         vec![match obstacle {
-            Obstacle::NamespaceExcluded | Obstacle::NotOptedIn | Obstacle::NamespaceUnknown => {
+            Obstacle::NamespaceExcluded | Obstacle::NotOptedIn | Obstacle::OptedOut | Obstacle::NamespaceUnknown => {
                 return about_namespace(obstacle, namespace).into_iter().collect();
             }
             Obstacle::KindNotCovered => Reason::new("KindNotCovered", format!("it does not cover {resource}"))
@@ -214,6 +214,8 @@ pub fn about_namespace(obstacle: &Obstacle, namespace: &str) -> Option<Reason> {
         Obstacle::NamespaceExcluded => Reason::new("NamespaceExcluded", format!("namespace {namespace} cannot opt in")),
         Obstacle::NotOptedIn => Reason::new("NotOptedIn", format!("namespace {namespace} has not opted in"))
             .mended_by(format!("kubectl label namespace {namespace} {}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE)),
+        Obstacle::OptedOut => Reason::new("NotOptedIn", format!("namespace {namespace} has opted out"))
+            .mended_by(format!("kubectl label namespace {namespace} {}-", names::OPT_IN_LABEL)),
         Obstacle::NamespaceUnknown => {
             Reason::new("NamespaceNotRead", format!("the labels of namespace {namespace} could not be read"))
         }

@@ -16,9 +16,9 @@ use super::{Context, RETRY_DELAY, changed, publish, supervisor::Served};
 use crate::{
     caller::{NO_PATH, OPEN_PATH},
     cluster::{Error, Mirror, named},
-    decision::KnownPolicies,
+    decision::{KnownPolicies, NamespaceMode},
     decode,
-    installation::registration::{Registration, WEBHOOK, kind, query, url},
+    installation::registration::{Registration, WEBHOOK, kind, label_requirement, query, url},
     object::names,
     shared::DedupedLog,
 };
@@ -40,14 +40,23 @@ pub async fn point_at_url(cx: &Context) -> Result<(), Error> {
     let Some(mut configuration) = cx.api.list_values(query()).await?.pop() else {
         return cx.api.create_typed("", &new_configuration(cx)).await.map(drop);
     };
-    let stored = decode::from_value(&configuration).ok().and_then(Registration::find);
-    let target = json!(format!("{}{}", base_url(cx), stored.as_ref().map_or(NO_PATH, |stored| stored.address().1)));
-    let mut webhooks = configuration["webhooks"].as_array_mut().into_iter().flatten();
-    let Some(webhook) = webhooks.find(|webhook| webhook["name"] == WEBHOOK && webhook["clientConfig"]["url"] != target)
-    else {
+    let Some(stored) = decode::from_value(&configuration).ok().and_then(Registration::find) else { return Ok(()) };
+    let target = json!(format!("{}{}", base_url(cx), stored.address().1));
+    let is_in_other_mode = stored.namespace_mode() != cx.options.namespace_mode;
+    let is_due = |webhook: &&mut Value| {
+        webhook["name"] == WEBHOOK && (webhook["clientConfig"]["url"] != target || is_in_other_mode)
+    };
+    let Some(webhook) = configuration["webhooks"].as_array_mut().into_iter().flatten().find(is_due) else {
         return Ok(());
     };
     webhook["clientConfig"] = json!({"url": target, "caBundle": webhook["clientConfig"]["caBundle"]});
+    if is_in_other_mode {
+        let mut selector = stored.webhook.namespace_selector.unwrap_or_default();
+        let terms = selector.match_expressions.get_or_insert_default();
+        terms.retain(|term| term.key != names::OPT_IN_LABEL);
+        terms.insert(0, label_requirement(cx.options.namespace_mode));
+        webhook["namespaceSelector"] = json!(selector);
+    }
     let version = &configuration["metadata"]["resourceVersion"];
     let patch = json!({"metadata": {"resourceVersion": version}, "webhooks": configuration["webhooks"]});
     cx.api.patch(&url(), &patch).await.map(drop)
@@ -60,15 +69,12 @@ fn base_url(cx: &Context) -> &str {
 
 fn new_configuration(cx: &Context) -> MutatingWebhookConfiguration {
     let excluded = cx.shared.world().excluded_namespaces.iter().map(ToString::to_string).collect();
-    let term = |key: &str, operator: &str, values| LabelSelectorRequirement {
-        key: key.into(),
-        operator: operator.into(),
-        values: Some(values),
+    let not_excluded = LabelSelectorRequirement {
+        key: names::NAMESPACE_NAME_LABEL.into(),
+        operator: "NotIn".into(),
+        values: Some(excluded),
     };
-    let opted_in = vec![
-        term(names::OPT_IN_LABEL, "In", vec![names::OPT_IN_VALUE.into()]),
-        term("kubernetes.io/metadata.name", "NotIn", excluded),
-    ];
+    let opted_in = vec![label_requirement(cx.options.namespace_mode), not_excluded];
     let webhook = MutatingWebhook {
         name: WEBHOOK.into(),
         client_config: WebhookClientConfig { url: Some(format!("{}{NO_PATH}", base_url(cx))), ..Default::default() },
@@ -81,6 +87,20 @@ fn new_configuration(cx: &Context) -> MutatingWebhookConfiguration {
         ..Default::default()
     };
     MutatingWebhookConfiguration { metadata: named(names::PRODUCT), webhooks: Some(vec![webhook]) }
+}
+
+/// Never returns. During a rollout the flags of the replicas differ. So a namespace is in while either this
+/// replica's flag or the registration says so, and no leader retracts what another replica has just marked.
+pub async fn follow_namespace_mode(cx: &Context, mut configuration: watch::Receiver<Mirror>) {
+    loop {
+        let registered = Registration::from_mirror(&configuration.borrow_and_update()).map(|it| it.namespace_mode());
+        let mode = match cx.options.namespace_mode {
+            NamespaceMode::OptOut => Some(NamespaceMode::OptOut),
+            NamespaceMode::OptIn => registered,
+        };
+        mode.into_iter().for_each(|mode| cx.update_seen(|world| world.set_namespace_mode(mode)));
+        changed(&mut configuration).await;
+    }
 }
 
 pub async fn run(
@@ -137,6 +157,13 @@ async fn reconcile(
     // An apply that left out a bundle that we applied before would remove it.
     let bundle = bundle.filter(|_| !stored.has_injected_ca()).or_else(|| stored.ca_bundle());
     if bundle == stored.ca_bundle() && matching.is_in(&stored.webhook) {
+        if cx.options.namespace_mode == NamespaceMode::OptOut && stored.namespace_mode() == NamespaceMode::OptIn {
+            return Err(format!(
+                "--all-namespaces needs `{} NotIn [{}]` in the webhook's namespaceSelector; set the chart's allNamespaces",
+                names::OPT_IN_LABEL,
+                names::OPT_OUT_VALUE
+            ));
+        }
         return Ok(Some(matching));
     }
     // The old rules may be wanted again before we see that they have gone.
