@@ -17,11 +17,7 @@ use crate::{
 pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> {
     let (policies, origin) = applicable_policies(cx, user)?;
     // A record that waits for its key knows more than a write that leaves the markers as they were.
-    let has_new_markers = |policy: &&Policy| {
-        let digest_of = |object| marker_digest(cx, &policy.profile, object);
-        digest_of(cx.object) != cx.old.and_then(digest_of)
-    };
-    if matches!(cx.stored, Opened::MissingKey(_)) && !policies.iter().any(has_new_markers) {
+    if matches!(cx.stored, Opened::MissingKey(_)) && !policies.iter().any(|policy| has_new_markers(cx, policy)) {
         return None;
     }
     if origin.evidence.is_none() {
@@ -53,8 +49,7 @@ pub(super) fn plan<'a>(cx: &Context<'a>, user: &User) -> Option<RecordPlan<'a>> 
     })
 }
 
-/// The policies by which this write is a copy, of which there is at least one, and the origin from
-/// the first of them that knows a source.
+/// The policies by which this write is a copy, of which there is at least one, and its origin.
 fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Policy>, Origin)> {
     if cx.is_explained() {
         let others = cx.policies.iter().filter(|policy| !writes_for_agent(cx, policy, user));
@@ -67,7 +62,7 @@ fn applicable_policies<'a>(cx: &Context<'a>, user: &User) -> Option<(Vec<&'a Pol
 fn applicable_as<'a>(cx: &Context<'a>, user: &User, wanted: Authorship) -> Option<(Vec<&'a Policy>, Origin)> {
     let stored = cx.stored.entries();
     let mut policies = Vec::new();
-    let mut origin = None::<Origin>;
+    let mut origins = Vec::new();
     for policy in cx.policies_for(user) {
         if Authorship::of(cx, policy) != wanted || cx.obstacle(policy).is_some() {
             continue;
@@ -80,11 +75,28 @@ fn applicable_as<'a>(cx: &Context<'a>, user: &User, wanted: Authorship) -> Optio
         };
         let Some(found) = found else { continue };
         policies.push(policy);
-        if origin.as_ref().is_none_or(|origin| origin.source.is_none() && found.source.is_some()) {
-            origin = Some(found);
+        origins.push(found);
+    }
+    let origin = best_origin(cx, &policies, origins)?;
+    Some((policies, origin))
+}
+
+/// The first that knows a source, from one origin for each policy. A policy that does not read the markers by
+/// which the source was recorded only repeats the record. That does not count once this write changes them.
+fn best_origin(cx: &Context<'_>, policies: &[&Policy], mut origins: Vec<Origin>) -> Option<Origin> {
+    if policies.len() > 1 && policies.iter().any(|policy| has_new_markers(cx, policy)) {
+        let read_now = Vec::from_iter(policies.iter().filter_map(|it| marker_digest(cx, &it.profile, cx.object)));
+        if origins.iter().any(|origin| read_now.contains(&origin.markers)) {
+            origins.retain(|origin| read_now.contains(&origin.markers));
         }
     }
-    Some((policies, origin?))
+    let first_with_source = origins.iter().position(|origin| origin.source.is_some());
+    origins.into_iter().nth(first_with_source.unwrap_or(0))
+}
+
+fn has_new_markers(cx: &Context<'_>, policy: &Policy) -> bool {
+    let digest_of = |object| marker_digest(cx, &policy.profile, object);
+    digest_of(cx.object) != cx.old.and_then(digest_of)
 }
 
 /// `None` if what the agent is writing is no copy by this policy's profile.

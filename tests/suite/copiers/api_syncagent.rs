@@ -97,3 +97,19 @@ fn our_finalizer_stays_until_the_update_that_removes_the_agents() {
     syncagent.agent.patch(&held, json!({"metadata": {"finalizers": [OUR_FINALIZER]}}));
     assert!(admin.find(&held).is_none());
 }
+
+#[test]
+fn the_record_follows_a_related_resources_markers_whichever_policy_comes_first() {
+    for name in ["a-related", "z-related"] {
+        let syncagent = syncagent();
+        syncagent.cluster.serve(name, merged(&example("api-syncagent-related")["spec"], json!({"mode": "debug"})));
+        let naming = |place| {
+            annotations(
+                json!({"syncagent.kube-provenance.io/cluster": "1x2y3z", "syncagent.kube-provenance.io/object": place}),
+            )
+        };
+        let copy = syncagent.agent.create(&merged(&secret("team-a/related", json!({})), naming("shop/old")));
+        assert_eq!(origin(&syncagent.agent.patch(&copy, naming("shop/new"))), "witnessed - shop/new", "{name}");
+        assert_eq!(origin(&syncagent.agent.patch(&copy, new_data())), "witnessed - shop/new", "{name}");
+    }
+}
