@@ -31,6 +31,7 @@ mod provider;
 mod record;
 mod server;
 mod shared;
+mod syncagent;
 #[cfg(test)]
 mod testing;
 mod tls;

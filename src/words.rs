@@ -33,3 +33,7 @@ pub fn abridged(mut lines: Vec<String>, kept: usize) -> Vec<String> {
     }
     lines
 }
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,4 +1,4 @@
-# For api-syncagent, on the service cluster. docs/kcp.md explains each part.
+# For api-syncagent, on the service cluster. Each part with a comment is an edit that `init` proposes.
 apiVersion: syncagent.kcp.io/v1alpha1
 kind: PublishedResource
 metadata:
@@ -6,10 +6,6 @@ metadata:
 spec:
   resource: {apiGroup: example.org, version: v1, kind: Database}
   projection: {group: db.example.com, kind: Postgres, plural: postgreses}
-  # A namespace that has opted in. One that the agent creates has not.
-  naming:
-    namespace: team-a
-    name: '{{ .ClusterName }}-{{ .Object.metadata.namespace | sha3short }}-{{ .Object.metadata.name | sha3short }}'
   related:
     - identifier: login
       origin: kcp
@@ -18,6 +14,8 @@ spec:
       object:
         template:
           template: '{{ if eq .Side "kcp" }}{{ .Object.spec.secretName }}{{ else }}{{ .Object.metadata.name }}-login{{ end }}'
+      # Without this, a rotation does not arrive until the Postgres next changes.
+      watch: {bySelector: {}}
       # The agent does not say where a related resource came from. These make it.
       mutation:
         spec:
@@ -34,6 +32,8 @@ spec:
       object:
         template:
           template: '{{ .Object.metadata.name }}-connection'
+      # The same, for a Secret that the Database owns.
+      watch: {byOwner: {}}
       # The agent would carry our record and debug keys to the consumer.
       mutation:
         spec:

@@ -12,8 +12,8 @@ use super::{
     terminal,
 };
 use crate::{
-    files,
-    inventory::{self, Origin},
+    files::{self, ConfigText},
+    inventory::{self, Audited, Origin},
     judge::{
         Link, State,
         audit::{Audit, Criteria, Outcome},
@@ -54,10 +54,17 @@ pub struct Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let exceptions = files::read_exceptions(&args.except, Timestamp::now())?;
     let criteria = Criteria { shown: args.states.clone(), fail_on: args.fail_on.clone(), exceptions };
-    let mut clusters = args.input.open(globals).await?;
-    let is_everywhere = args.all_namespaces || (args.input.source.is_dump() && globals.namespace.is_none());
+    let mut clusters = args.input.open(globals, ConfigText::Names).await?;
+    let is_everywhere = args.all_namespaces
+        || args.input.kcp.spans_namespaces(globals)
+        || (args.input.source.is_dump() && globals.namespace.is_none());
     let namespace = if is_everywhere { String::new() } else { args.input.source.namespace(globals)? };
-    let audit = criteria.judge(inventory::audit(&mut clusters, &namespace, args.selector.as_ref()).await?);
+    let audited = Audited {
+        namespace: &namespace,
+        selector: args.selector.as_ref(),
+        workspace: args.input.kcp.workspace.as_ref(),
+    };
+    let audit = criteria.judge(inventory::audit(&mut clusters, audited).await?);
 
     terminal::print(&output::render(&Vec::from_iter(audit.shown()), &audit.unseen, args.output)?)?;
     if matches!(args.output, None | Some(Format::Wide)) {

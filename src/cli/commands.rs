@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    audit, connect::Globals, copies, doctor, explain, init, kcp_provider, latest, mutate, prune, restore_key,
-    rotate_key, serve, terminal, trace, uninstall,
+    audit, connect::Globals, copies, doctor, explain, init, input::KcpExports, kcp_provider, latest, mutate, prune,
+    restore_key, rotate_key, serve, terminal, trace, uninstall,
 };
 use crate::policy::crd;
 
@@ -51,7 +51,7 @@ enum Command {
     #[command(
         after_help = "Examples:\n  kubectl provenance doctor\n  kubectl provenance doctor -n team-a    Make the dry-run write there"
     )]
-    Doctor,
+    Doctor(KcpExports),
     /// Show what the webhook would do to a review or to manifests, without a cluster
     Mutate(mutate::Args),
     /// Run the webhook
@@ -92,7 +92,7 @@ async fn dispatch(command: Command, globals: Globals) -> anyhow::Result<ExitCode
         Command::Audit(args) => return audit::run(args, &globals).await,
         Command::Copies(args) => return copies::run(args, &globals).await,
         Command::Prune(args) => return prune::run(args, &globals).await,
-        Command::Doctor => return doctor::run(&globals).await,
+        Command::Doctor(kcp) => return doctor::run(kcp, &globals).await,
         Command::KcpProvider(args) => return kcp_provider::run(args, &globals).await,
         Command::Uninstall(args) => return uninstall::run(args, &globals).await,
         Command::Trace(args) => trace::run(args, &globals).await?,

@@ -18,8 +18,8 @@ pub enum Destination {
     /// As the flags say.
     Current,
     Context(String),
-    /// The root of that context's kcp server, whichever workspace it names.
-    KcpRoot(String),
+    /// That context's workspace, with a way to the others on its kcp server.
+    Kcp(String),
 }
 
 #[derive(clap::Args)]
@@ -47,17 +47,12 @@ impl Globals {
         if let Some(api) = self.clients.lock().get(&destination) {
             return Ok(api.clone());
         }
-        let config = match &destination {
-            Destination::Current => self.cluster.config().map_err(no_cluster)?,
-            Destination::Context(name) => self.cluster.config_of(name)?,
-            Destination::KcpRoot(name) => {
-                let mut config = self.cluster.config_of(name)?;
-                config.cluster_url =
-                    config.cluster_url.to_string().split("/clusters/").next().unwrap_or_default().parse()?;
-                config
-            }
+        let api = match &destination {
+            Destination::Current => Api::new(self.cluster.config().map_err(no_cluster)?),
+            Destination::Context(name) => Api::new(self.cluster.config_of(name)?),
+            Destination::Kcp(name) => Api::in_kcp(self.cluster.config_of(name)?),
         };
-        let api = Api::new(config).map_err(no_cluster)?;
+        let api = api.map_err(no_cluster)?;
         self.clients.lock().insert(destination, api.clone());
         Ok(api)
     }

@@ -4,13 +4,13 @@ use std::process::ExitCode;
 
 use console::style;
 
-use super::{connect::Globals, exit::ATTENTION, terminal};
+use super::{connect::Globals, exit::ATTENTION, input::KcpExports, terminal};
 use crate::doctor::{self, Finding};
 
-pub async fn run(globals: &Globals) -> anyhow::Result<ExitCode> {
+pub async fn run(kcp: KcpExports, globals: &Globals) -> anyhow::Result<ExitCode> {
     let api = globals.connect()?;
     let home = globals.home(&api).await?;
-    let findings = doctor::examine(api, home, globals.namespace.as_deref()).await?;
+    let findings = doctor::examine(api, home, globals.namespace.as_deref(), kcp.open(globals).await?.as_ref()).await?;
     let mut rows = Vec::new();
     for (name, finding) in &findings {
         let (mark, text, remedy) = match finding {

@@ -7,7 +7,6 @@ use super::{connect::Globals, terminal};
 use crate::{
     actions::init::{self, ACCOUNTS, Choices, Note, RESOURCES, Scope, Setting},
     decision::NamespaceMode,
-    installation::registration,
     object::names,
     policy::profile,
 };
@@ -105,8 +104,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     let scope = args.scope();
     let choices = args.choices();
     let namespace = globals.namespace.as_deref().unwrap_or_default();
-    let api = globals.connect()?;
-    let findings = init::gather(&api, &scope, &choices, namespace).await?;
+    let findings = init::gather(&globals.connect()?, &scope, &choices, namespace).await?;
     let plan = init::plan(&choices, &findings)?;
     for note in &plan.notes {
         match note {
@@ -120,7 +118,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
     if findings.tools.is_empty() {
         let others = "for kapp add --profile kapp, and for an operator --owner KIND --service-account NAMESPACE/NAME";
         terminal::note("note", &format!("found no copier that runs in the cluster; {others}"));
-    } else if registration::namespace_mode(&api).await? == NamespaceMode::OptOut {
+    } else if findings.namespace_mode == NamespaceMode::OptOut {
         terminal::note("next", "apply this; it holds for every namespace that has not opted out");
     } else {
         let label = format!("{}={}", names::OPT_IN_LABEL, names::OPT_IN_VALUE);

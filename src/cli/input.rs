@@ -2,14 +2,15 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use smol_str::SmolStr;
 
 use super::connect::{Destination, Globals};
 use crate::{
     files::{self, ConfigText, Folders},
-    inventory::{Clusters, Dump, Inventory, Live, Remote},
+    inventory::{Clusters, Dump, Inventory, Kcp, Live, Remote},
     judge::HOME,
+    object::names,
 };
 
 #[derive(clap::Args)]
@@ -74,9 +75,53 @@ pub struct Input {
     /// The cluster that markers call ID is this kubeconfig context; may be repeated
     #[arg(long = "remote", value_name = "ID=CONTEXT", value_parser = id_and_context, help_heading = "Other clusters")]
     remotes: Vec<(String, String)>,
+    #[command(flatten)]
+    pub kcp: KcpFlags,
+}
+
+#[derive(clap::Args)]
+pub struct KcpExports {
     /// Reach each kcp workspace by its id, with this context's server and credentials
     #[arg(long, value_name = "CONTEXT", help_heading = "Other clusters")]
     kcp_context: Option<String>,
+    /// Reach them through the virtual workspace of this APIExportEndpointSlice in that context's workspace; may be repeated
+    #[arg(long = "kcp-export", value_name = "SLICE", requires = "kcp_context", help_heading = "Other clusters")]
+    slices: Vec<String>,
+}
+
+#[derive(clap::Args)]
+pub struct KcpFlags {
+    #[command(flatten)]
+    exports: KcpExports,
+    /// Start from a consumer's object in this workspace. For audit and prune: only what is synced with it
+    #[arg(long, value_name = "ID", value_parser = workspace_id, requires = "kcp_context", help_heading = "Other clusters")]
+    pub workspace: Option<SmolStr>,
+}
+
+impl KcpExports {
+    pub async fn open(&self, globals: &Globals) -> anyhow::Result<Option<Kcp>> {
+        let Some(context) = &self.kcp_context else { return Ok(None) };
+        let api = globals
+            .connect_to(Destination::Kcp(context.clone()))
+            .with_context(|| format!("--kcp-context {context}"))?;
+        Ok(Some(Kcp::open(api, &self.slices).await?))
+    }
+}
+
+impl KcpFlags {
+    pub async fn open(&self, globals: &Globals) -> anyhow::Result<Option<Kcp>> {
+        self.exports.open(globals).await
+    }
+
+    /// One workspace may have copies in any namespace of the service cluster.
+    pub fn spans_namespaces(&self, globals: &Globals) -> bool {
+        self.workspace.is_some() && globals.namespace.is_none()
+    }
+}
+
+pub fn workspace_id(text: &str) -> anyhow::Result<SmolStr> {
+    ensure!(names::is_dns_label(text), "expected the id of a workspace, which is its spec.cluster, and not its path");
+    Ok(text.into())
 }
 
 fn id_and_context(text: &str) -> anyhow::Result<(String, String)> {
@@ -86,18 +131,18 @@ fn id_and_context(text: &str) -> anyhow::Result<(String, String)> {
 }
 
 impl Input {
-    pub async fn open(&self, globals: &Globals) -> anyhow::Result<Clusters> {
-        self.open_with(globals, ConfigText::Names).await
+    pub async fn open(&self, globals: &Globals, text: ConfigText) -> anyhow::Result<Clusters> {
+        let home = self.source.open(globals, &self.policy, text).await?;
+        Clusters::new(home, self.remotes(globals)?, self.kcp.open(globals).await?)
     }
 
-    pub async fn open_with(&self, globals: &Globals, text: ConfigText) -> anyhow::Result<Clusters> {
-        let home = self.source.open(globals, &self.policy, text).await?;
-        let kcp = self.kcp_context.as_ref().map(|context| {
-            globals
-                .connect_to(Destination::KcpRoot(context.clone()))
-                .with_context(|| format!("--kcp-context {context}"))
-        });
-        Clusters::new(home, self.remotes(globals)?, kcp.transpose()?)
+    /// For a command about one object, which `--workspace` places in kcp.
+    pub async fn open_at_start(&self, globals: &Globals, text: ConfigText) -> anyhow::Result<Clusters> {
+        let mut clusters = self.open(globals, text).await?;
+        if let Some(workspace) = &self.kcp.workspace {
+            clusters.start_from(workspace).await?;
+        }
+        Ok(clusters)
     }
 
     /// Behind a proxy, several clusters have one URL. Only the same context is surely the same cluster.

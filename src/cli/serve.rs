@@ -22,6 +22,7 @@ use crate::{
     cluster::Api,
     controller::{self, Breakdown, Context, Options},
     decision::{NamespaceMode, World},
+    installation::lease,
     object::names,
     server::{Listener, Tls, routes},
     shared::{Audience, Latch, Shared},
@@ -209,9 +210,6 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
     let service = format!("{}.{namespace}.svc", args.service_name);
     let outside =
         args.webhook_url.as_ref().and_then(|url| url.host()).map(|host| host.trim_matches(['[', ']']).to_owned());
-    // Host and port make the Lease identity: no two live processes share both, and a restarted
-    // process gets the same identity, so it takes its Lease back at once.
-    let host = gethostname::gethostname();
     Options {
         namespace: namespace.into(),
         namespace_mode: args.namespace_mode(),
@@ -220,7 +218,7 @@ fn options(args: &Args, namespace: &str, address: SocketAddr) -> Options {
         ca_lifetime: args.ca_lifetime,
         path_lifetime: args.path_lifetime,
         lease_duration: args.lease_duration,
-        lease_identity: format!("{}_{address}", host.to_string_lossy()),
+        lease_identity: lease::identity(address),
         repair_rate: args.repair_rate,
         copier_patience: args.patience.copier_patience,
         breakdown: if args.metrics_by_namespace { Breakdown::ByNamespace } else { Breakdown::ClusterWide },

@@ -10,6 +10,7 @@ use super::{
     terminal,
 };
 use crate::{
+    files::ConfigText,
     index::Scope,
     inventory::{self, Inventory},
     judge::Link,
@@ -38,7 +39,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let mut clusters = args.input.open(globals).await?;
+    let mut clusters = args.input.open_at_start(globals, ConfigText::Names).await?;
     let start = starting_points(&args, globals, &mut clusters.home).await?;
     let chain = inventory::chain(&mut clusters, &start).await?;
 
@@ -77,11 +78,7 @@ fn finalizers(chain: &[Link]) -> String {
     let mut text = String::new();
     for link in chain {
         for finalizer in &link.finalizers {
-            let waits = match finalizer.waiting_for.as_slice() {
-                [] => "waits for nothing, and is released on deletion".into(),
-                awaited => format!("waits for {}", awaited.join(", ")),
-            };
-            text += &terminal::clean(&format!("{}: finalizer {} {waits}", link.object, finalizer.name));
+            text += &terminal::clean(&format!("{}: finalizer {finalizer}", link.object));
             text.push('\n');
         }
     }

@@ -127,7 +127,7 @@ fn describe(Plan { policies, is_registered, marked, unseen, .. }: &Plan, reach: 
         .collect();
     steps.extend(is_registered.then(|| format!("delete MutatingWebhookConfiguration {}", names::PRODUCT)));
     for (kind, objects) in marked {
-        let held = objects.iter().filter(|object| object.holders().next().is_some());
+        let held = objects.iter().filter(|object| reach.finalizers_on(object).next().is_some());
         let terminating = held.clone().filter(|object| object.is_deleting()).count();
         let objects = count(objects.len(), "object", "objects");
         steps.push(format!(

@@ -55,6 +55,21 @@ impl Api {
         })
     }
 
+    /// For the kcp workspace that the URL names. [`Self::workspace`] then leads to the others on that server.
+    pub fn in_kcp(mut config: kube::Config) -> Result<Self, Error> {
+        let url = config.cluster_url.to_string();
+        let (root, own) = url.split_at(url.find("/clusters/").unwrap_or(url.len()));
+        config.cluster_url = root.parse().map_err(|error| Error::unreachable(&error))?;
+        Ok(Self { prefix: own.trim_end_matches('/').into(), ..Self::new(config)? })
+    }
+
+    /// Another server that takes the same credentials.
+    pub fn at(&self, url: &str) -> Result<Self, Error> {
+        let url: http::Uri = url.parse().map_err(|error| Error::unreachable(&error))?;
+        let connection = self.connection.to(url.clone())?.into();
+        Ok(Self { connection, url, prefix: String::new(), restores: Default::default(), ..self.clone() })
+    }
+
     /// For a call whose answer is worth nothing later, or whose failure the caller must learn at once.
     pub fn without_retries(&self) -> Self {
         Self { retries: Retries::Never, ..self.clone() }
@@ -64,6 +79,11 @@ impl Api {
     /// that a tenant's text cannot lead to another path, or to all workspaces.
     pub fn workspace(&self, id: &str) -> Option<Self> {
         names::is_dns_label(id).then(|| Self { prefix: format!("/clusters/{id}"), ..self.clone() })
+    }
+
+    /// The same by a path such as `root:org:team`.
+    pub fn workspace_at(&self, path: &str) -> Option<Self> {
+        path.split(':').all(names::is_dns_label).then(|| Self { prefix: format!("/clusters/{path}"), ..self.clone() })
     }
 
     pub fn all_workspaces(&self) -> Self {

@@ -6,7 +6,7 @@ use arc_swap::ArcSwap;
 use http::{Request, Response, StatusCode, header};
 use kube::{
     Client, Config,
-    client::{Body, ClientBuilder, ConfigExt, retry::RetryPolicy},
+    client::{Body, ClientBuilder, ConfigExt, middleware::AuthLayer, retry::RetryPolicy},
 };
 use tower::{BoxError, ServiceExt, buffer::BufferLayer, retry::Retry, service_fn, util::option_layer};
 
@@ -27,6 +27,8 @@ pub enum Retries {
 
 pub struct Connection {
     pub config: Config,
+    /// Holds what a credential plugin gave when the connection was opened, and renews it when it expires.
+    authorization: Option<Arc<AuthLayer>>,
     client: ArcSwap<Client>,
     /// So that calls that fail together run a credential plugin once.
     renewal: tokio::sync::Mutex<()>,
@@ -34,7 +36,19 @@ pub struct Connection {
 
 impl Connection {
     pub fn open(config: Config) -> Result<Self, Error> {
-        Ok(Self { client: ArcSwap::from_pointee(client(config.clone())?), config, renewal: Default::default() })
+        Self::authorized(authorization(&config)?, config)
+    }
+
+    /// To another URL, without running a credential plugin again.
+    pub fn to(&self, cluster_url: http::Uri) -> Result<Self, Error> {
+        let mut config = self.config.clone();
+        config.cluster_url = cluster_url;
+        Self::authorized(self.authorization.clone(), config)
+    }
+
+    fn authorized(authorization: Option<Arc<AuthLayer>>, config: Config) -> Result<Self, Error> {
+        let client = ArcSwap::from_pointee(client(authorization.as_deref(), config.clone())?);
+        Ok(Self { config, authorization, client, renewal: Default::default() })
     }
 
     /// `limit` is for each attempt.
@@ -58,23 +72,27 @@ impl Connection {
         let _turn = self.renewal.lock().await;
         if Arc::ptr_eq(&self.client.load(), refused) {
             let config = self.config.clone();
-            let renewed = tokio::task::spawn_blocking(|| client(config)).await;
+            let renewed = tokio::task::spawn_blocking(|| client(authorization(&config)?.as_deref(), config)).await;
             self.client.store(renewed.map_err(|error| Error::unreachable(&error))??.into());
         }
         Ok(self.client.load_full())
     }
 }
 
-fn client(mut config: Config) -> Result<Client, Error> {
+/// kube's builder runs a credential plugin three times, and each run may ask a person to log in.
+fn authorization(config: &Config) -> Result<Option<Arc<AuthLayer>>, Error> {
+    let mut config = config.clone();
     let user = &mut config.auth_info;
     // kube would send the line break at the end of a token file.
     let in_file = user.token_file.as_ref().and_then(|path| fs::read_to_string(path).ok());
     user.token = user.token.take().or(in_file.filter(|text| text.trim() != text).map(|text| text.trim().into()));
+    let layer = config.auth_layer().map_err(|error| Error::from_kube(&error, config.auth_info.exec.as_ref()))?;
+    Ok(layer.map(Arc::new))
+}
 
-    // kube's builder runs a credential plugin three times, and each run may ask a person to log in.
-    let plugin = user.exec.clone();
+fn client(authorization: Option<&AuthLayer>, mut config: Config) -> Result<Client, Error> {
+    let plugin = config.auth_info.exec.clone();
     let from_kube = |error| Error::from_kube(&error, plugin.as_ref());
-    let authorization = config.auth_layer().map_err(from_kube)?;
     if authorization.is_some() {
         config.auth_info.exec = None;
         config.auth_info.token = None;

@@ -1,9 +1,11 @@
 //! The API server: calls with deadlines, paged lists, watches and discovery.
 
 mod api;
+pub mod attempts;
 mod connection;
 mod discovery;
 mod error;
+pub mod kcp;
 mod list;
 mod mirror;
 mod schema;

@@ -52,6 +52,19 @@ pub enum WatchEvent<T> {
     Failed(Error),
 }
 
+impl<T> WatchEvent<T> {
+    /// The resourceVersion that the watch has reached with this event.
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::Listed { version }
+            | Self::Applied { version, .. }
+            | Self::Deleted { version, .. }
+            | Self::Bookmark { version } => Some(version),
+            Self::Listing | Self::Page(_) | Self::Connected | Self::Failed(_) => None,
+        }
+    }
+}
+
 impl Api {
     /// Never returns.
     pub async fn list_and_watch<T: Send + 'static>(

@@ -6,7 +6,6 @@
 mod ca;
 mod context;
 mod keys;
-mod lease;
 mod reach;
 mod registration;
 mod repair;
@@ -23,7 +22,10 @@ use tokio::{sync::watch, time::sleep};
 use crate::{
     cluster::{Error, Query, item, named},
     decision::KnownPolicies,
-    installation,
+    installation::{
+        self, LEASE,
+        lease::{Election, Leadership, Seat, WithoutLease},
+    },
     object::{Kind, names},
     policy::crd,
     shared::{DedupedLog, Latch, Lifecycle},
@@ -119,7 +121,7 @@ pub async fn run(
     let until_stopped = async {
         if draining.run_until_set(initial_sync).await.is_some() {
             tokio::select! {
-                () = lease::run_while_leader(&cx, leader_tasks) => {}
+                () = run_while_leader(&cx, leader_tasks) => {}
                 never = admit => match never {},
             }
         }
@@ -129,6 +131,21 @@ pub async fn run(
         () = until_stopped => {}
         () = replica_tasks => {}
     }
+}
+
+async fn run_while_leader<F: Future>(cx: &Context, leader_tasks: impl Fn() -> F) {
+    let election = Election {
+        seat: Seat { api: &cx.api, namespace: &cx.options.namespace, name: LEASE },
+        identity: &cx.options.lease_identity,
+        duration: cx.options.lease_duration,
+        without_lease: WithoutLease::StandDown,
+    };
+    let report = |leadership| {
+        cx.shared.metrics.leader.set((leadership == Leadership::Leader).into());
+        // Only the leader looks, and a new one has yet to.
+        cx.shared.metrics.unreachable.set(0);
+    };
+    election.run_while_leader(&cx.shared.lifecycle.draining, report, leader_tasks).await;
 }
 
 /// Without our CRD there is nothing to admit, but a leader still has finalizers to release.

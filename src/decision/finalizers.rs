@@ -198,7 +198,7 @@ fn tools_finalizer(cx: &Context<'_>, policy: &Policy) -> Option<HeldBy> {
     let had_ours = cx.old.is_some_and(|old| old.holders().any(|agent| agent == policy.agent));
     let is_adding = is_agents_write(cx, policy) && cx.old.is_none_or(|old| !old.has_finalizer(theirs));
     let applies = policy.covers(&cx.kind.resource) && cx.selects_object(policy);
-    (applies && (had_ours || is_adding || policy.is_sole_agent)).then(|| HeldBy::ToolsFinalizer(theirs.into()))
+    (applies && (had_ours || is_adding)).then(|| HeldBy::ToolsFinalizer(theirs.into()))
 }
 
 /// One referrer is enough to hold it, so the others are found only for an explanation.

@@ -1,11 +1,14 @@
 //! All the checks, in the order in which their failures are best mended.
 
-use super::check::{Check, Doctor, Finding};
+use super::{
+    check::{Check, Doctor, Finding},
+    kcp_provider,
+};
 use crate::{
-    cluster::{Api, Error},
-    inventory::running,
-    judge::published::PUBLISHED_RESOURCES,
+    cluster::{Api, Error, Query},
+    inventory::{Kcp, running},
     object::names,
+    syncagent::{PUBLISHED_RESOURCES, publications},
 };
 
 const AS_ADMINISTRATOR: &str = "run this as a cluster administrator";
@@ -16,7 +19,12 @@ fn advisory(check: Check) -> Check {
 }
 
 /// Each check by its name. `home` is the namespace that we are installed in, and `trial` the one for the dry-run write.
-pub async fn examine(api: Api, home: String, trial: Option<&str>) -> Result<Vec<(&'static str, Finding)>, Error> {
+pub async fn examine(
+    api: Api,
+    home: String,
+    trial: Option<&str>,
+    kcp: Option<&Kcp>,
+) -> Result<Vec<(&'static str, Finding)>, Error> {
     let catalog = api.discover_when_ready().await?;
     let doctor = Doctor { logs: format!("kubectl logs -n {home} deployment/{}", names::PRODUCT), api, catalog, home };
     let mut checks = vec![
@@ -42,7 +50,20 @@ pub async fn examine(api: Api, home: String, trial: Option<&str>) -> Result<Vec<
     }
     checks.push(("writers", advisory(doctor.writers().await)));
     if let Some(kind) = doctor.catalog.get(PUBLISHED_RESOURCES) {
-        checks.push(("related resources", doctor.related_resources(kind).await));
+        match doctor.api.list_values(Query::new(kind, "")).await.map(|stored| publications(&stored)) {
+            Ok(published) if published.is_empty() => {}
+            Ok(published) => {
+                checks.push(("synced kinds", doctor.synced_kinds(&published).await));
+                checks.push(("related resources", doctor.related_resources(&published).await));
+                checks.extend(
+                    kcp.is_none_or(|kcp| kcp.offers.is_empty()).then(|| ("kcp-provider", kcp_provider::unchecked())),
+                );
+            }
+            Err(error) => checks.push(("related resources", Err(error))),
+        }
+    }
+    for (api, offer) in kcp.iter().flat_map(|kcp| kcp.offers.iter().map(|offer| (&kcp.api, offer))) {
+        checks.push(("kcp-provider", kcp_provider::check(api, offer).await));
     }
     checks.push(("your view", advisory(doctor.sight().await)));
     let unchecked = |error| Finding::Fail(format!("cannot check: {error}"), AS_ADMINISTRATOR.into());

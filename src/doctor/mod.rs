@@ -3,7 +3,9 @@
 mod agents;
 mod check;
 mod examine;
+mod kcp_provider;
 mod path;
+mod published;
 mod rbac;
 mod records;
 mod secrets;

@@ -9,13 +9,13 @@ use super::{
 };
 use crate::{
     caller::is_secret_path,
-    cluster::{Error, Query, collection, found, item},
+    cluster::{Error, Query, collection, item},
     decision::NamespaceMode,
     installation::{
-        self,
+        LEASE,
+        lease::Seat,
         registration::{self, Registration},
     },
-    judge::published,
     object::{Kind, names},
     policy::crd,
     tls,
@@ -43,25 +43,8 @@ impl Doctor {
         }
     }
 
-    /// No webhook of ours sees what api-syncagent writes into a consumer's workspace.
-    pub(super) async fn related_resources(&self, kind: &Kind) -> Check {
-        let resources = self.api.list_values(Query::new(kind, "")).await?;
-        let policies = found(self.api.list_values(Query::new(&crd::kind(), "")).await)?.unwrap_or_default();
-        let trusts_markers = policies.iter().any(|policy| policy["spec"]["profile"] == "api-syncagent-related");
-        let forgeable = published::forgeable_related(&resources);
-        let leaking = published::leaking_related(&resources);
-        let remedy = "add the mutations of examples/kcp/published-resource.yaml";
-        if trusts_markers && !forgeable.is_empty() {
-            return fail(format!("a consumer can choose the recorded source of {}", forgeable.join(", ")), remedy);
-        }
-        if !leaking.is_empty() {
-            return fail(format!("our annotations would reach consumers on {}", leaking.join(", ")), remedy);
-        }
-        Ok(Finding::Pass("none carries our annotations to a consumer".into()))
-    }
-
     pub(super) async fn server(&self) -> Check {
-        let lease = installation::get_lease(&self.api, &self.home).await?;
+        let lease = Seat { api: &self.api, namespace: &self.home, name: LEASE }.get().await?;
         let Some(spec) = lease.and_then(|lease| lease.spec) else {
             return fail(
                 format!("no replica has ever led in namespace {}", self.home),

@@ -3,6 +3,7 @@
 
 pub mod ca;
 pub mod keys;
+pub mod lease;
 pub mod lookout;
 pub mod marked_kinds;
 pub mod rbac;
@@ -10,16 +11,6 @@ pub mod registration;
 mod removal;
 pub mod seen;
 
-use k8s_openapi::api::coordination::v1::Lease;
-
-use crate::{
-    cluster::{Api, Error, found},
-    object::names,
-};
 pub use removal::Removal;
 
-pub const LEASE: &str = names::PRODUCT;
-
-pub async fn get_lease(api: &Api, namespace: &str) -> Result<Option<Lease>, Error> {
-    found(api.get_typed(namespace, LEASE).await)
-}
+pub const LEASE: &str = crate::object::names::PRODUCT;

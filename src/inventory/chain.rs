@@ -48,6 +48,7 @@ pub async fn chain(clusters: &mut Clusters, start: &[Address]) -> anyhow::Result
         pending.extend(Vec::from_iter(links.iter().flat_map(|link| next_hops(clusters, link))).into_iter().rev());
         chain.links.extend(links);
     }
+    chain.links.extend(clusters.synced_from(&is_asked).await?);
     chain.unseen.extend(clusters.home.unseen_so_far());
     Ok(chain)
 }
@@ -83,6 +84,7 @@ async fn links_of(
         link.finalizers = inventory.finalizers(&link.object.address()).await?;
     }
     clusters.follow(cluster, &mut links, Depth::Copy).await?;
+    unseen.extend(clusters.add_synced_at(cluster, addresses, &mut links).await?);
     Ok(links)
 }
 

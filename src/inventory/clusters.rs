@@ -1,17 +1,24 @@
 //! The current cluster, and the others that the command line names. No other context is ever used.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 use smol_str::SmolStr;
 
-use super::{Inventory, Live};
+use super::{Inventory, Kcp, Live, synced::Service};
 use crate::{
     cluster::{Api, Error},
     installation::registration,
     judge::{Cause, HOME, Link, Location, Needs, Reference, Unseen},
+    object::names,
     policy::Selector,
 };
+
+/// The id of the current cluster, once a command starts from a workspace instead.
+const SERVICE: SmolStr = SmolStr::new_static("service");
 
 /// A cluster that the user has named.
 pub enum Remote {
@@ -22,6 +29,7 @@ pub enum Remote {
 
 enum Member {
     Unopened(Box<Api>),
+    UnopenedWorkspace,
     Open(Box<Inventory>),
     /// With what went wrong. It is not asked again.
     Unread(String),
@@ -32,16 +40,24 @@ pub struct Clusters {
     others: BTreeMap<SmolStr, Member>,
     /// Each id that has been named, and the id under which that cluster is kept.
     named: BTreeMap<SmolStr, SmolStr>,
-    /// The root of a kcp server, below which each workspace is found by its id.
-    kcp: Option<Api>,
+    pub(super) kcp: Option<Kcp>,
+    /// By cluster, once they have been read.
+    pub(super) services: BTreeMap<SmolStr, Rc<Service>>,
     /// Why kcp cannot be reached. Each further workspace would wait for the same timeout.
     kcp_outage: Option<String>,
 }
 
 impl Clusters {
     /// Another cluster is not called until something leads there.
-    pub fn new(home: Inventory, remotes: Vec<(SmolStr, Remote)>, kcp: Option<Api>) -> anyhow::Result<Self> {
-        let mut clusters = Self { home, others: BTreeMap::new(), named: BTreeMap::new(), kcp, kcp_outage: None };
+    pub fn new(home: Inventory, remotes: Vec<(SmolStr, Remote)>, kcp: Option<Kcp>) -> anyhow::Result<Self> {
+        let mut clusters = Self {
+            home,
+            others: BTreeMap::new(),
+            named: BTreeMap::new(),
+            kcp,
+            services: BTreeMap::new(),
+            kcp_outage: None,
+        };
         for (id, remote) in remotes {
             let kept_as = if let Remote::SameAs(other) = &remote { other.clone() } else { id.clone() };
             let earlier = clusters.named.insert(id.clone(), kept_as.clone());
@@ -52,6 +68,22 @@ impl Clusters {
             }
         }
         Ok(clusters)
+    }
+
+    /// Makes a kcp workspace the current cluster. The one that was is then called `service`.
+    pub async fn start_from(&mut self, workspace: &SmolStr) -> anyhow::Result<()> {
+        let opened = self.open_workspace(workspace).await.with_context(|| format!("--workspace {workspace}"))?;
+        let service = std::mem::replace(&mut self.home, opened);
+        self.others.insert(SERVICE, Member::Open(service.into()));
+        self.named.values_mut().filter(|id| **id == HOME).for_each(|id| *id = SERVICE);
+        self.named.extend([(SERVICE, SERVICE), (workspace.clone(), HOME)]);
+        Ok(())
+    }
+
+    /// The ids that markers may have for the cluster that is kept under this one.
+    pub(super) fn names_of(&self, cluster: &SmolStr) -> BTreeSet<SmolStr> {
+        let given = self.named.iter().filter(|(_, kept_as)| *kept_as == cluster).map(|(id, _)| id.clone());
+        given.chain((*cluster != HOME).then(|| cluster.clone())).collect()
     }
 
     /// Says what markers in other clusters call the current one.
@@ -72,40 +104,52 @@ impl Clusters {
 
     /// The same for a kcp workspace. `Ok(None)` if there is no way to kcp.
     pub(super) fn workspace_named(&mut self, id: &SmolStr) -> Result<Option<SmolStr>, Cause> {
-        let (None, Some(kcp)) = (self.named.get(id), &self.kcp) else { return Ok(self.cluster_named(id)) };
-        let api = kcp.workspace(id).ok_or_else(|| Cause::ClusterIdInvalid(id.clone()))?;
-        self.others.entry(id.clone()).or_insert(Member::Unopened(api.into()));
+        if self.named.contains_key(id) || self.kcp.is_none() {
+            return Ok(self.cluster_named(id));
+        }
+        if !names::is_dns_label(id) {
+            return Err(Cause::ClusterIdInvalid(id.clone()));
+        }
+        self.others.entry(id.clone()).or_insert(Member::UnopenedWorkspace);
         Ok(Some(id.clone()))
     }
 
     /// The error says why the cluster cannot be read.
     pub(super) async fn reach(&mut self, id: &SmolStr) -> anyhow::Result<&mut Inventory> {
-        let is_workspace = !self.named.contains_key(id);
-        let Some(member) = self.others.get_mut(id) else { return Ok(&mut self.home) };
-        if let Member::Unopened(api) = member {
-            let opened = match self.kcp_outage.clone().filter(|_| is_workspace) {
-                Some(outage) => Err(anyhow::anyhow!(outage)),
-                None => open(Api::clone(api)).await,
-            };
-            *member = opened.map(|inventory| Member::Open(inventory.into())).unwrap_or_else(|error| {
-                if is_workspace && matches!(error.downcast_ref(), Some(Error::Unreachable(_) | Error::Timeout)) {
-                    self.kcp_outage = Some(error.to_string());
-                }
-                Member::Unread(error.to_string())
-            });
+        let opened = match self.others.get(id) {
+            Some(Member::Unopened(api)) => Some(open(Api::clone(api)).await),
+            Some(Member::UnopenedWorkspace) => Some(self.open_workspace(id).await),
+            _ => None,
+        };
+        if let Some(opened) = opened {
+            let member = opened.map_or_else(|error| Member::Unread(error.to_string()), |it| Member::Open(it.into()));
+            self.others.insert(id.clone(), member);
         }
-        match member {
-            Member::Open(inventory) => Ok(inventory),
-            Member::Unread(why) => anyhow::bail!(why.clone()),
-            Member::Unopened(_) => anyhow::bail!("it was not opened"),
+        match self.others.get_mut(id) {
+            None => Ok(&mut self.home),
+            Some(Member::Open(inventory)) => Ok(inventory),
+            Some(Member::Unread(why)) => anyhow::bail!(why.clone()),
+            Some(Member::Unopened(_) | Member::UnopenedWorkspace) => anyhow::bail!("it was not opened"),
         }
+    }
+
+    async fn open_workspace(&mut self, id: &str) -> anyhow::Result<Inventory> {
+        if let Some(outage) = &self.kcp_outage {
+            anyhow::bail!(outage.clone());
+        }
+        let reader = self.kcp.as_ref().context("there is no way to kcp")?.reader(id)?;
+        Inventory::open(reader, names::PRODUCT, None).await.inspect_err(|error| {
+            if matches!(error.downcast_ref(), Some(Error::Unreachable(_) | Error::Timeout)) {
+                self.kcp_outage = Some(error.to_string());
+            }
+        })
     }
 
     /// Two different clusters that have been reached.
     pub(super) fn pair(&mut self, first: &str, second: &str) -> Option<(&mut Inventory, &mut Inventory)> {
         let open = self.others.iter_mut().filter_map(|(id, member)| match member {
             Member::Open(inventory) => Some((id.as_str(), &mut **inventory)),
-            Member::Unopened(_) | Member::Unread(_) => None,
+            _ => None,
         });
         let mut both: BTreeMap<_, _> =
             open.chain([("", &mut self.home)]).filter(|(id, _)| [first, second].contains(id)).collect();
@@ -117,7 +161,7 @@ impl Clusters {
         match self.others.get(id) {
             None => id.is_empty().then_some(&self.home),
             Some(Member::Open(inventory)) => Some(inventory),
-            Some(Member::Unopened(_) | Member::Unread(_)) => None,
+            Some(_) => None,
         }
     }
 

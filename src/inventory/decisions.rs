@@ -14,6 +14,7 @@ use crate::{
     judge::{Finalizer, Needs, Reference, Snapshot, Unseen},
     object::{Address, Kind, Map, Object, names},
     policy::crd::StoredPolicy,
+    syncagent::marks,
 };
 
 /// Why the server does not serve a policy for some kind.
@@ -43,8 +44,9 @@ impl Inventory {
     pub async fn finalizers(&mut self, address: &Address) -> Result<Vec<Finalizer>, Error> {
         let agents: Vec<String> =
             self.snapshot.get(address).iter().flat_map(|it| it.object.holders()).map(Into::into).collect();
+        let of_providers = self.providers_finalizers(address);
         if agents.is_empty() {
-            return Ok(Vec::new());
+            return Ok(of_providers);
         }
         let holds = self.decision(address).await?.holds;
         let describe = |agent: String| {
@@ -53,7 +55,15 @@ impl Inventory {
             waiting_for.dedup();
             Finalizer { name: names::finalizer(&agent), waiting_for }
         };
-        Ok(agents.into_iter().map(describe).collect())
+        Ok(agents.into_iter().map(describe).chain(of_providers).collect())
+    }
+
+    /// Those of a `kcp-provider`, in a consumer's workspace.
+    pub fn providers_finalizers(&self, address: &Address) -> Vec<Finalizer> {
+        let Some(stored) = self.snapshot.get(address) else { return Vec::new() };
+        let awaited = marks::awaited(stored.kind, stored.object);
+        let names = stored.object.finalizers.iter().filter(|name| marks::is_providers(name));
+        names.map(|name| Finalizer { name: name.clone(), waiting_for: vec![awaited.clone()] }).collect()
     }
 
     /// From now on a decision about this resource is the server's: it tells a removal from an unfinished restore

@@ -6,9 +6,8 @@ use smol_str::SmolStr;
 
 use super::{Clusters, Unready};
 use crate::{
-    cluster::Error,
     decision::Decision,
-    judge::{Depth, HOME, Link},
+    judge::{Depth, Finalizer, HOME, Link, Unseen},
     object::{Address, Kind},
 };
 
@@ -16,6 +15,11 @@ pub struct Facts {
     /// What repair would do now.
     pub decision: Decision,
     pub links: Vec<Link>,
+    /// For an object in a kcp workspace: what api-syncagent syncs with it or from it.
+    pub synced: Vec<Link>,
+    /// Those of a `kcp-provider`.
+    pub providers_finalizers: Vec<Finalizer>,
+    pub unseen: Vec<Unseen>,
     /// The policies that the server does not serve for this kind.
     pub unready: BTreeMap<SmolStr, Unready>,
     /// The names in its `managedFields`. A client chooses its own, so they are only hints.
@@ -23,7 +27,7 @@ pub struct Facts {
 }
 
 /// The object must have been read.
-pub async fn facts_about(clusters: &mut Clusters, kind: &Kind, address: &Address) -> Result<Facts, Error> {
+pub async fn facts_about(clusters: &mut Clusters, kind: &Kind, address: &Address) -> anyhow::Result<Facts> {
     let home = &mut clusters.home;
     home.ask(|_, needs| needs.authorships.insert(address.clone())).await?;
     let field_managers = home.snapshot.authorship(address).iter().flat_map(|it| it.managers.keys().cloned()).collect();
@@ -31,5 +35,9 @@ pub async fn facts_about(clusters: &mut Clusters, kind: &Kind, address: &Address
     let decision = if kind.namespaced { home.decision(address).await? } else { Decision::default() };
     let mut links = home.links(std::slice::from_ref(address), Depth::Copy).await?;
     clusters.follow(&HOME, &mut links, Depth::Copy).await?;
-    Ok(Facts { decision, links, unready, field_managers })
+    let mut unseen = clusters.add_synced_at(&HOME, std::slice::from_ref(address), &mut links).await?;
+    let synced = clusters.synced_from(&[(HOME, address.clone())].into()).await?;
+    let providers_finalizers = clusters.home.providers_finalizers(address);
+    unseen.extend(clusters.home.unseen_so_far());
+    Ok(Facts { decision, links, synced, providers_finalizers, unseen, unready, field_managers })
 }

@@ -6,13 +6,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::bail;
 use smol_str::SmolStr;
 
-use super::{Clusters, clusters::unless_elsewhere, stores::StoreReads};
+use super::{Clusters, clusters::unless_elsewhere, stores::StoreReads, synced::Among};
 use crate::{
     consumers::CONSUMED,
     index::Scope,
     judge::{
         Cause, Depth, HOME, Link, Location, Reference, Targets, Unseen,
         family::{ByParent, Family, Root},
+        synced::{Unlinked, merge},
     },
     object::{Address, Kind},
     record::Opened,
@@ -47,8 +48,13 @@ pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> any
         stores.insert(cluster, lineage.stores);
     }
     all.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
+    let synced = synced_with(clusters, &all, &mut family).await?;
+    merge(&mut all, synced.clone(), Unlinked::Added);
     let members = find_members(clusters, &all, &mut family);
-    all.retain(|link| members.get(&link.object.cluster).is_none_or(|them| !them.contains(&link.object.address())));
+    let is_member =
+        |link: &Link| members.get(&link.object.cluster).is_some_and(|them| them.contains(&link.object.address()));
+    let synced = Vec::from_iter(synced.into_iter().filter(is_member));
+    all.retain(|link| !is_member(link));
     note_untraced(clusters, &all, &mut family);
 
     let mut links = Vec::new();
@@ -59,6 +65,7 @@ pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> any
         );
     }
     links.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
+    merge(&mut links, synced, Unlinked::Added);
     family.nodes = ByParent::new(&links, |link| clusters.owners_between(link)).descendants(&family.root.location());
 
     let snapshot = &clusters.home.snapshot;
@@ -99,6 +106,17 @@ async fn read_lineage(clusters: &mut Clusters, cluster: &SmolStr, root: &Address
     Ok(Lineage { links, stores, unseen, unseen_elsewhere })
 }
 
+/// What api-syncagent syncs with the workspaces that have to do with the root or with a copy of it.
+async fn synced_with(clusters: &mut Clusters, links: &[Link], family: &mut Family) -> anyhow::Result<Vec<Link>> {
+    let members = find_members(clusters, links, &mut Family::of(family.root.clone()));
+    let members = members.into_iter().flat_map(|(cluster, all)| all.into_iter().map(move |it| (cluster.clone(), it)));
+    let members = BTreeSet::from_iter(members.chain([family.root.location()]));
+    let mut synced = clusters.synced(Among::Objects(&members)).await?;
+    let unseen = if clusters.may_reach_a_workspace() { &mut family.unseen } else { &mut family.unseen_elsewhere };
+    unseen.append(&mut synced.unseen);
+    Ok(synced.into_links().collect())
+}
+
 /// By cluster, where the root's descendants are or should be.
 fn find_members(clusters: &Clusters, links: &[Link], family: &mut Family) -> BTreeMap<SmolStr, BTreeSet<Address>> {
     let copies: BTreeSet<Location> = links.iter().map(|link| link.object.location()).collect();
@@ -127,6 +145,9 @@ async fn judge_members(
     members: BTreeSet<Address>,
     stores: &StoreReads,
 ) -> anyhow::Result<Vec<Link>> {
+    if clusters.get(cluster).is_none() {
+        return Ok(Vec::new());
+    }
     let inventory = clusters.reach(cluster).await?;
     let mut links = inventory.links(&Vec::from_iter(members.iter().cloned()), Depth::Cluster).await?;
     links.extend(inventory.store_links(stores, Depth::Cluster, |request| members.contains(&request.address())).await?);

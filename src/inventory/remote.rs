@@ -3,7 +3,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{Clusters, Inventory, scan::bodies};
@@ -12,14 +11,16 @@ use crate::{
     decision::view::Read,
     index::Scope,
     judge::{
-        Cause, Depth, Link, Needs, Snapshot, Unseen, Why,
-        published::{PUBLISHED_RESOURCES, SourceKind},
+        Cause, Depth, Link, Needs, Snapshot, SyncFault, Unseen, Why,
+        published::SourceKind,
         remote::{Identity, Outcome, Search},
     },
+    object::Kind,
+    syncagent::{PUBLISHED_RESOURCES, Publication, Side, publications},
 };
 
 /// The PublishedResources of the copies' cluster, once they have been read.
-type Published = Option<Result<Vec<Value>, Unseen>>;
+type Published = Option<Result<Vec<Publication>, Unseen>>;
 
 impl Clusters {
     /// Takes links that were found in `cluster`. Puts that id on them, and judges by its real source each one that
@@ -110,6 +111,9 @@ impl Clusters {
         }
         let kinds = match published.as_ref().filter(|_| is_in_kcp) {
             None => vec![SourceKind::same_as(&kind)],
+            Some(Ok(published)) if self.is_left_by_workspace(cluster, link, &stated.cluster, published) => {
+                return Ok(Err(SyncFault::Unbound(stated.cluster.clone()).into()));
+            }
             Some(Ok(published)) => SourceKind::published(&kind, published),
             Some(Err(unseen)) => return Ok(Err(Cause::Unseen(unseen.clone().into()))),
         };
@@ -119,10 +123,25 @@ impl Clusters {
         let search = |cluster| Search { cluster, kinds: kinds.clone(), by };
         Ok(Ok(others.into_iter().filter(|other| other != cluster).map(search).collect()))
     }
+
+    /// Whether the workspace binds none of the exports whose agent could have made this copy.
+    fn is_left_by_workspace(&self, cluster: &str, link: &Link, workspace: &str, published: &[Publication]) -> bool {
+        let (Some(kcp), Some(Inventory { snapshot, .. })) = (&self.kcp, self.get(cluster)) else { return false };
+        let Some(copy) = snapshot.get(&link.object.address()) else { return false };
+        let makes = |it: &&Publication, kind: &Kind| {
+            it.is_of(Side::Service, kind) || it.related_from_kcp(&kind.resource).next().is_some()
+        };
+        let is_unbound = |publication: &Publication| {
+            let local = publication.kind_in(Side::Service, &snapshot.catalog);
+            local.is_some_and(|local| kcp.is_surely_unbound(workspace, (publication, local), copy.object))
+        };
+        let mut makers = published.iter().filter(|it| makes(it, copy.kind)).peekable();
+        makers.peek().is_some() && makers.all(is_unbound)
+    }
 }
 
 impl Inventory {
-    async fn published_resources(&self) -> Result<Result<Vec<Value>, Unseen>, Error> {
+    pub(super) async fn published_resources(&self) -> Result<Result<Vec<Publication>, Unseen>, Error> {
         let Some(kind) = self.snapshot.catalog.get(PUBLISHED_RESOURCES) else {
             let read = Read { resource: PUBLISHED_RESOURCES.into(), scope: Scope::All };
             let unseen =
@@ -130,6 +149,6 @@ impl Inventory {
             return Ok(unseen.map_or(Ok(Vec::new()), Err));
         };
         let mut found = bodies(self.reader(), kind, Scope::All).await?;
-        Ok(found.unseen.pop().filter(|_| !self.is_dump()).map_or(Ok(found.kept), Err))
+        Ok(found.unseen.pop().filter(|_| !self.is_dump()).map_or(Ok(publications(&found.kept)), Err))
     }
 }

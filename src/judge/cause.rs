@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use smol_str::SmolStr;
 
-use super::{State, Unseen};
+use super::{State, Unseen, sync_fault::SyncFault};
 use crate::{
     decision::view::Gap,
     record::Source,
@@ -64,6 +64,7 @@ pub enum Cause {
     MarkersUnconfirmed,
     /// With the names of their profiles.
     SeveralCopiers(Vec<String>),
+    Sync(Box<SyncFault>),
 }
 
 /// How it shows that someone other than the tool put its markers on an object.
@@ -73,6 +74,12 @@ pub enum CopiedMarkers {
     NameIsNot(SmolStr),
 }
 
+impl From<SyncFault> for Cause {
+    fn from(fault: SyncFault) -> Self {
+        Self::Sync(fault.into())
+    }
+}
+
 impl Cause {
     pub fn state(&self) -> State {
         self.classify().0
@@ -80,6 +87,10 @@ impl Cause {
 
     pub fn code(&self) -> &'static str {
         self.classify().1
+    }
+
+    pub fn sync_fault(&self) -> Option<&SyncFault> {
+        if let Self::Sync(fault) = self { Some(fault) } else { None }
     }
 
     fn classify(&self) -> (State, &'static str) {
@@ -121,6 +132,7 @@ impl Cause {
             Self::MarkersRemoved => (State::Unresolved, "MarkersRemoved"),
             Self::MarkersUnconfirmed => (State::Unresolved, "MarkersUnconfirmed"),
             Self::SeveralCopiers(_) => (State::Unresolved, "SeveralCopiers"),
+            Self::Sync(fault) => fault.classify(),
         }
     }
 }
@@ -130,6 +142,7 @@ impl fmt::Display for Cause {
         match self {
             Self::InOtherCluster => write!(f, "the source is in another cluster, and was not checked"),
             Self::Unseen(unseen) => unseen.fmt(f),
+            Self::Sync(fault) => fault.fmt(f),
             Self::ClusterIdInvalid(id) => {
                 write!(f, "{} is not the id of a kcp workspace, and was not looked up", quoted(id))
             }

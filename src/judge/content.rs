@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, value::RawValue};
-use smol_str::SmolStr;
+use smol_str::{SmolStr, ToSmolStr};
 
 use crate::{
     object::{Kind, Object, fields},
@@ -21,7 +21,11 @@ const PLACEHOLDERS: [&str; 3] = ["REDACTED", "DATA+OMITTED", "++++++++"];
 /// Of a value that someone has taken out of a file.
 const REDACTED: Digest = Digest([0; 8]);
 
-/// A top-level field and, within a map, a key.
+/// These are compared value by value, since the copy's cluster may add defaults at any depth.
+const NESTED: [&str; 2] = ["spec", "status"];
+const MAX_DEPTH: usize = 16;
+
+/// A top-level field and, within a map, a key or a dotted path.
 type Part = (SmolStr, Option<SmolStr>);
 
 pub struct Content {
@@ -74,6 +78,24 @@ fn own_pull_secrets(list: &RawValue) -> Option<Digest> {
     (!secrets.is_empty()).then(|| Digest::of(&Value::from(secrets).to_string()))
 }
 
+/// An empty map or list has no value, and nor has `null`.
+fn visit_values(path: &str, value: &RawValue, depth: usize, visit: &mut impl FnMut(&str, &RawValue)) {
+    let list = || serde_json::from_str::<Vec<&RawValue>>(value.get()).ok();
+    let numbered = |list: Vec<_>| (0..).map(|position: usize| position.to_smolstr()).zip(list).collect();
+    match (depth < MAX_DEPTH).then(|| fields(value).or_else(|| list().map(numbered))).flatten() {
+        None if value.get() == "null" => {}
+        None => visit(path, value),
+        Some(children) => {
+            let dot = if depth == 0 { "" } else { "." };
+            children.iter().for_each(|(key, child)| visit_values(&format!("{path}{dot}{key}"), child, depth + 1, visit))
+        }
+    }
+}
+
+fn dotted((field, key): &Part) -> String {
+    key.as_ref().map_or_else(|| field.to_string(), |key| format!("{field}.{key}"))
+}
+
 impl Content {
     pub fn from_cluster(object: &Object, body: &RawValue) -> Self {
         Self::of(object, body, |_, value| digest(value))
@@ -97,6 +119,9 @@ impl Content {
                 continue;
             }
             match fields(value) {
+                Some(_) if NESTED.contains(&field.as_str()) => visit_values("", value, 0, &mut |path, it| {
+                    parts.push(((field.clone(), Some(path.into())), digest(it)))
+                }),
                 None if field == PULL_SECRETS => parts.extend(own_pull_secrets(value).map(|it| ((field, None), it))),
                 None => parts.push(((field, None), digest(value))),
                 Some(map) => {
@@ -105,12 +130,36 @@ impl Content {
                 }
             }
         }
+        parts.sort_by(|(a, _), (b, _)| a.cmp(b));
         let resource_version = object.resource_version.clone();
         Self { resource_version, parts: parts.as_slice().into(), may_be_stripped: false, is_indirect }
     }
 
     fn get(&self, part: &Part) -> Option<&Digest> {
         self.parts.binary_search_by(|(other, _)| other.cmp(part)).ok().map(|position| &self.parts[position].1)
+    }
+
+    /// The dotted paths at which `other` has another value, or none. `None` if a file leaves a value out.
+    pub(super) fn unmatched_in(&self, other: &Self) -> Option<Vec<String>> {
+        let is_left_out = |content: &Self, (field, _): &Part| {
+            content.may_be_stripped
+                && !NESTED.contains(&field.as_str())
+                && content.parts.iter().all(|((its, _), _)| its != field)
+        };
+        let mut unmatched = Vec::new();
+        for (part, digest) in &self.parts {
+            match other.get(part) {
+                theirs if *digest == REDACTED || theirs == Some(&REDACTED) => return None,
+                None if is_left_out(other, part) => return None,
+                theirs => unmatched.extend((theirs != Some(digest)).then(|| dotted(part))),
+            }
+        }
+        Some(unmatched)
+    }
+
+    /// The dotted paths at which `other` has no value.
+    pub(super) fn lacking_in(&self, other: &Self) -> BTreeSet<String> {
+        self.parts.iter().filter(|(part, _)| other.get(part).is_none()).map(|(part, _)| dotted(part)).collect()
     }
 
     fn mirrored<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a (Part, Digest)> {

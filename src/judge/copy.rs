@@ -14,6 +14,7 @@ use crate::{
     },
     policy::Policy,
     record::{Entry, Opened, Source},
+    syncagent::WORKSPACE_PATH,
 };
 
 /// How far a judgement goes.
@@ -46,7 +47,11 @@ pub fn findings(snapshot: &Snapshot, copy: Stored<'_>, depth: Depth) -> (Vec<Fin
     if depth == Depth::Copy {
         targets::search_for_rivals(&inquiry, &mut findings);
     }
-    findings.iter_mut().for_each(|finding| snapshot.explain_gaps(&mut finding.verdict, &HOME));
+    for finding in &mut findings {
+        snapshot.explain_gaps(&mut finding.verdict, &HOME);
+        finding.workspace_path =
+            finding.remote.as_ref().and_then(|_| copy.object.annotations.get(WORKSPACE_PATH).cloned());
+    }
     (findings, inquiry.take_needs())
 }
 

@@ -21,6 +21,8 @@ pub struct Finding {
     pub possible_sources: Vec<Source>,
     /// Where to look, if the source is or may be in another cluster.
     pub remote: Option<Box<RemoteSource>>,
+    /// The path of the source's workspace in kcp, if the copy says.
+    pub workspace_path: Option<SmolStr>,
     /// What the profile goes by, in words.
     pub way_to_source: Option<String>,
     /// Why it has no record. Empty if it has one.
@@ -56,6 +58,7 @@ impl Finding {
             source: None,
             possible_sources: Vec::new(),
             remote: None,
+            workspace_path: None,
             way_to_source: None,
             unmarked: Vec::new(),
             verdict: verdict.into(),

@@ -1,5 +1,7 @@
 //! One step from an object to its source, with all that a command may show of it.
 
+use std::fmt;
+
 use smol_str::SmolStr;
 
 use super::{Cause, Finding, Ground, State, verdict::States};
@@ -75,6 +77,16 @@ impl Link {
         self.finding.as_ref()?.source.as_ref()
     }
 
+    pub fn workspace_path(&self) -> Option<&SmolStr> {
+        self.finding.as_ref()?.workspace_path.as_ref()
+    }
+
+    /// The source, with the path of its workspace if that is known.
+    pub fn source_in_words(&self) -> Option<String> {
+        let path = self.workspace_path().map(|path| format!(" ({path})"));
+        Some(format!("{}{}", self.source()?, path.unwrap_or_default()))
+    }
+
     pub fn possible_sources(&self) -> &[Source] {
         self.finding.as_ref().map_or(&[], |finding| &finding.possible_sources)
     }
@@ -126,5 +138,14 @@ impl Link {
             }
             _ => None,
         });
+    }
+}
+
+impl fmt::Display for Finalizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.waiting_for.as_slice() {
+            [] => write!(f, "{} waits for nothing, and is released on deletion", self.name),
+            awaited => write!(f, "{} waits for {}", self.name, awaited.join(", ")),
+        }
     }
 }

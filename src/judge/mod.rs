@@ -5,7 +5,8 @@
 //! knowing less leads to none of them. It leads to an unknown state, with the cause.
 //!
 //! `recorded`, `sealed`, `unrecorded` and `remote` are the ways to find a copy's source. Each hands it to
-//! `comparison`. `targets` starts from the sources. `audit` and `rotation` say what many findings come to.
+//! `comparison`. `targets` starts from the sources, and `synced` from both ends of what kcp's agent syncs.
+//! `audit` and `rotation` say what many findings come to.
 
 pub mod audit;
 mod authorship;
@@ -29,6 +30,8 @@ mod sealed;
 mod snapshot;
 mod state;
 pub mod stores;
+mod sync_fault;
+pub mod synced;
 mod targets;
 #[cfg(test)]
 mod tests;
@@ -48,6 +51,7 @@ pub use link::{Excuse, Finalizer, HOME, Link, Location, Reference};
 pub use markers::causes_of;
 pub use snapshot::Snapshot;
 pub use state::{Counted, Pruning, State};
+pub use sync_fault::SyncFault;
 pub use targets::Targets;
 pub use unmarked::Unmarked;
 pub use unrecorded::CREATION_SLACK;

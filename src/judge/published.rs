@@ -3,17 +3,11 @@
 
 use std::fmt;
 
-use serde_json::Value;
-
 use super::comparison::Mirroring;
 use crate::{
-    decode::items,
-    object::{Catalog, Kind, Resource, names, resource_name},
+    object::{Catalog, Kind, Resource, resource_name},
+    syncagent::{Mutations, Publication, Side},
 };
-
-pub const PUBLISHED_RESOURCES: &str = "publishedresources.syncagent.kcp.io";
-const ANNOTATIONS: &str = "metadata.annotations";
-const RELATED_MARKERS: [&str; 2] = ["syncagent.kube-provenance.io/cluster", "syncagent.kube-provenance.io/object"];
 
 /// A kind that a copy's source may have.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,37 +28,26 @@ impl SourceKind {
     }
 
     /// What each PublishedResource that syncs this kind from kcp calls it there.
-    pub fn published(copy: &Kind, published: &[Value]) -> Vec<Self> {
-        let specs = published.iter().map(|published| &published["spec"]);
-        let related =
-            specs.clone().flat_map(|spec| items(&spec["related"])).filter_map(|related| Self::related(copy, related));
-        let mut kinds: Vec<_> = specs.filter_map(|spec| Self::primary(copy, spec)).chain(related).collect();
+    pub fn published(copy: &Kind, publications: &[Publication]) -> Vec<Self> {
+        let mut kinds = Vec::new();
+        for publication in publications {
+            if publication.is_of(Side::Service, copy) {
+                let (group, kind) = publication.group_and_kind(Side::Kcp);
+                kinds
+                    .push(Self::new(KindName::Kind { group: group.into(), kind: kind.into() }, &publication.mutations));
+            }
+            let related = publication.related_from_kcp(&copy.resource);
+            kinds
+                .extend(related.map(|it| Self::new(KindName::Resource(it.resource(Side::Kcp).clone()), &it.mutations)));
+        }
         // Of two that differ only in their mirroring, the one that compares less stays.
         kinds.sort();
         kinds.dedup_by(|a, b| a.name == b.name);
         kinds
     }
 
-    fn primary(copy: &Kind, spec: &Value) -> Option<Self> {
-        let is_it =
-            text_or(&spec["resource"]["apiGroup"], "") == copy.group() && spec["resource"]["kind"] == *copy.kind;
-        let group = text_or(&spec["projection"]["group"], copy.group());
-        let kind = text_or(&spec["projection"]["kind"], &copy.kind);
-        is_it.then(|| Self {
-            name: KindName::Kind { group: group.into(), kind: kind.into() },
-            mirroring: mirroring(spec),
-        })
-    }
-
-    /// A related resource is named as it is at its origin, and projected at the other end.
-    fn related(copy: &Kind, related: &Value) -> Option<Self> {
-        let by_kind = Kind::guessed("v1", text_or(&related["kind"], ""), true);
-        let plural = text_or(&related["resource"], by_kind.plural());
-        let group = text_or(&related["group"], "");
-        let projection = &related["projection"];
-        let here = resource_name(text_or(&projection["resource"], plural), text_or(&projection["group"], group));
-        (related["origin"] == "kcp" && here == copy.resource)
-            .then(|| Self { name: KindName::Resource(resource_name(plural, group)), mirroring: mirroring(related) })
+    fn new(name: KindName, mutations: &Mutations) -> Self {
+        Self { name, mirroring: if mutations.may_change_content() { Mirroring::Rewritten } else { Mirroring::Exact } }
     }
 
     pub fn find_in<'a>(&self, catalog: &'a Catalog) -> Option<&'a Kind> {
@@ -82,54 +65,4 @@ impl fmt::Display for SourceKind {
             KindName::Resource(resource) => resource.fmt(f),
         }
     }
-}
-
-/// The related resources that carry our annotations to a consumer.
-pub fn leaking_related(published: &[Value]) -> Vec<String> {
-    related_where(published, "service", |related| {
-        let is_deleted =
-            |key: &&str| mutated_paths(related, &["delete"]).any(|path| [ANNOTATIONS, &path_of(key)].contains(&path));
-        !names::ANNOTATIONS.iter().all(is_deleted)
-    })
-}
-
-/// The related resources on which the markers of `api-syncagent-related` are whatever the consumer typed.
-pub fn forgeable_related(published: &[Value]) -> Vec<String> {
-    related_where(published, "kcp", |related| {
-        let is_set = |key: &&str| mutated_paths(related, &["cel", "template"]).any(|path| path == path_of(key));
-        !RELATED_MARKERS.iter().all(is_set)
-    })
-}
-
-/// Each as `PUBLISHED-RESOURCE/IDENTIFIER`.
-fn related_where(published: &[Value], origin: &str, holds: impl Fn(&Value) -> bool) -> Vec<String> {
-    let mut found = Vec::new();
-    for resource in published {
-        let related =
-            items(&resource["spec"]["related"]).filter(|related| related["origin"] == origin && holds(related));
-        let name = text_or(&resource["metadata"]["name"], "");
-        found.extend(related.map(|related| format!("{name}/{}", text_or(&related["identifier"], ""))));
-    }
-    found
-}
-
-fn path_of(annotation: &str) -> String {
-    format!("{ANNOTATIONS}.{}", annotation.replace('.', r"\."))
-}
-
-/// The paths that the mutations of a PublishedResource, or of a related resource, change by these methods.
-fn mutated_paths<'a>(spec: &'a Value, methods: &'a [&str]) -> impl Iterator<Item = &'a str> {
-    items(&spec["mutation"]["spec"])
-        .flat_map(|mutation| methods.iter().filter_map(|method| mutation[method]["path"].as_str()))
-}
-
-fn mirroring(spec: &Value) -> Mirroring {
-    match mutated_paths(spec, &["cel", "delete", "regex", "template"]).all(|path| path.starts_with("metadata.")) {
-        true => Mirroring::Exact,
-        false => Mirroring::Rewritten,
-    }
-}
-
-fn text_or<'a>(value: &'a Value, default: &'a str) -> &'a str {
-    value.as_str().filter(|text| !text.is_empty()).unwrap_or(default)
 }

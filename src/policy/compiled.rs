@@ -95,8 +95,6 @@ pub struct Policy {
     pub propagate: ByMap<KeyList>,
     pub remove: ByMap<KeyList>,
     pub finalizers: Option<Finalizers>,
-    /// No other agent handles its kinds, so the tool's finalizer on one of them is known to be this agent's.
-    pub is_sole_agent: bool,
     /// Its spec lists references, valid or not, or cannot be read at all.
     pub may_have_references: bool,
     /// This very spec was served, and its only problem is that kinds have been deleted since.

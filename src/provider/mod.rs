@@ -1,81 +1,103 @@
-//! Finalizers in the workspaces of a kcp provider's consumers, from one process for each APIExport.
+//! Finalizers in the workspaces of a kcp provider's consumers, from one service for each APIExport.
 //!
 //! kcp calls no webhook of a provider's for a consumer's Secret. So this is no webhook: it watches and
 //! patches through the export's virtual workspace, and so holds nothing that it cannot reach again.
+//!
+//! `watching` fills the `memory`. `plan` says what one object needs, `agenda` whose turn it is, and `looks` what
+//! to read before a release. Those four have no I/O. The `worker` makes the writes.
 
-mod endpoint;
-mod export;
-mod holding;
+mod agenda;
+mod feed;
+pub mod health;
+mod looks;
 mod memory;
-mod place;
 mod plan;
+mod release;
+mod row;
+mod rules;
+mod setup;
 #[cfg(test)]
-mod tests;
+mod simulation;
+mod state;
+mod watching;
+mod worker;
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
-use tokio::time::sleep;
+use parking_lot::Mutex;
+use tokio::sync::watch;
 
-use crate::shared::{DedupedLog, Latch, Shared};
-use endpoint::Unfinished;
-use export::Export;
-pub use export::Provider;
-pub use holding::{Holding, Reference};
+use crate::{
+    cluster::Api,
+    installation::lease::{Election, Seat, WithoutLease},
+    shared::Latch,
+    syncagent::marks::lease_name,
+};
+use health::Metrics;
+pub use release::Released;
+pub use rules::{DebugMode, Holding, Reference};
+use state::State;
 
-/// The export is polled, since its kinds and shards change rarely.
-const POLL: Duration = Duration::from_secs(5);
+pub struct Options {
+    /// For the provider's workspace. Its credentials also serve the virtual workspace.
+    pub kcp: Api,
+    pub service: Option<Api>,
+    /// The name of the APIExportEndpointSlice.
+    pub slice: String,
+    /// In the provider's workspace, for the Lease.
+    pub namespace: String,
+    pub holding: Holding,
+    /// See [`crate::yielding`].
+    pub patience: Duration,
+}
+
+pub struct Provider {
+    options: Options,
+    lease: String,
+    state: Mutex<State>,
+    /// Signalled after each change to the state.
+    changes: watch::Sender<()>,
+    /// Set once the flags have been found to fit the export, or while nobody binds it.
+    is_fit_to_lead: Latch,
+    metrics: Metrics,
+}
 
 impl Provider {
-    /// Never returns. While the export cannot be read, work goes on by what was last read.
-    pub async fn run(&self, shared: &Shared) {
-        let mut export = self.next_export(None).await;
-        loop {
-            let endpoints = export.endpoints.iter().map(|endpoint| (endpoint, Latch::default())).collect::<Vec<_>>();
-            let work = join_all(endpoints.iter().map(|(endpoint, listed)| endpoint.keep_holding(shared, listed)));
-            let report_ready = async {
-                join_all(endpoints.iter().map(|(_, listed)| listed.wait())).await;
-                shared.lifecycle.ready.set();
-                tracing::info!(endpoints = endpoints.len(), "holding");
-                std::future::pending().await
-            };
-            export = tokio::select! {
-                changed = self.next_export(Some(&export)) => changed,
-                (_, never) = async { tokio::join!(work, report_ready) } => never,
-            };
+    pub fn new(options: Options) -> Self {
+        Self {
+            lease: lease_name(&options.slice),
+            options,
+            state: Mutex::default(),
+            changes: watch::Sender::default(),
+            is_fit_to_lead: Latch::default(),
+            metrics: Metrics::new(),
         }
     }
 
-    async fn next_export(&self, last: Option<&Export>) -> Export {
-        let mut log = DedupedLog::default();
-        loop {
-            let read = Export::read(self).await.map_err(|error| format!("{error:#}"));
-            match log.ok_or_warn("cannot read the APIExport", read) {
-                Some(export) if last.is_none_or(|last| !last.is_like(&export)) => return export,
-                _ => sleep(POLL).await,
-            }
+    /// Every replica watches, and the leader writes. Returns once `draining` is set.
+    pub async fn run(&self, identity: &str, lease_duration: Duration, draining: &Latch) {
+        // Each write is guarded by a resourceVersion, and each release by a barrier. So a second leader does no
+        // harm, while having none would let the shard that has the Lease stop the work on all others.
+        let election =
+            Election { seat: self.seat(), identity, duration: lease_duration, without_lease: WithoutLease::Lead };
+        let report = |leadership| self.update(|state| state.set_leadership(leadership));
+        let lead = async {
+            draining.run_until_set(self.is_fit_to_lead.wait()).await;
+            election.run_while_leader(draining, report, || self.dispatch()).await;
+        };
+        tokio::select! {
+            () = self.keep_watching() => {}
+            () = lead => {}
         }
     }
 
-    /// One pass over every workspace, and more where a copy waits for its copier. Returns the number of objects that were changed, and the failures.
-    pub async fn run_once(&self) -> anyhow::Result<(usize, Vec<String>)> {
-        let mut changed = 0;
-        let mut failures = Vec::new();
-        for endpoint in &Export::read(self).await?.endpoints {
-            let mut places = endpoint.places_with_holds().await?;
-            while !places.is_empty() {
-                for (place, held) in std::mem::take(&mut places) {
-                    match endpoint.reconcile(&place, &held, Duration::MAX, &mut changed).await {
-                        Ok(()) => {}
-                        Err(Unfinished::Yielded) => drop(places.insert(place, held)),
-                        Err(error) => failures.push(format!("{place}: {error}")),
-                    }
-                }
-                if !places.is_empty() {
-                    sleep(self.patience).await;
-                }
-            }
-        }
-        Ok((changed, failures))
+    fn seat(&self) -> Seat<'_> {
+        Seat { api: &self.options.kcp, namespace: &self.options.namespace, name: &self.lease }
+    }
+
+    fn update<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let result = change(&mut self.state.lock());
+        self.changes.send_replace(());
+        result
     }
 }

@@ -30,7 +30,7 @@ use crate::{
     admission::{Request, Undecodable, Verdict, evaluate, probe, respond},
     caller::{NO_PATH, OPEN_PATH, REFUSAL},
     cluster::Api,
-    shared::{Audience, Shared},
+    shared::{Audience, OPENMETRICS, Shared},
 };
 
 /// How long a write waits for our watch to see what it refers to.
@@ -88,8 +88,7 @@ async fn readyz(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str)
 }
 
 fn metrics(shared: &Shared, audience: Audience) -> Response {
-    let format = "application/openmetrics-text; version=1.0.0; charset=utf-8";
-    ([(header::CONTENT_TYPE, format)], shared.metrics.render(audience)).into_response()
+    ([(header::CONTENT_TYPE, OPENMETRICS)], shared.metrics.render(audience)).into_response()
 }
 
 /// The API server may see the first token, or one of a new key, a moment before we do.

@@ -28,6 +28,8 @@ use crate::{
     object::Map,
 };
 
+pub const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct LabelValue(SmolStr);
 
@@ -47,8 +49,8 @@ pub struct Gauges<const N: usize = 1> {
 }
 
 impl<const N: usize> Gauges<N> {
-    fn new(registry: &mut Registry, name: &str, labels: [&'static str; N], help: &str) -> Self {
-        Self { labels, family: add(registry, name, help, Family::default()), series: Mutex::default() }
+    pub fn new(registry: &mut Registry, name: &str, labels: [&'static str; N], help: &str) -> Self {
+        Self { labels, family: add_metric(registry, name, help, Family::default()), series: Mutex::default() }
     }
 
     fn key(&self, values: &[SmolStr; N]) -> [(&'static str, LabelValue); N] {
@@ -79,6 +81,26 @@ impl Gauges {
     }
 }
 
+/// A counter for each value of one label.
+pub struct Counters {
+    label: &'static str,
+    family: Labelled<Counter, 1>,
+}
+
+impl Counters {
+    fn new(registry: &mut Registry, name: &str, label: &'static str, help: &str) -> Self {
+        Self { label, family: add_metric(registry, name, help, Family::default()) }
+    }
+
+    pub fn of_repair_writes(registry: &mut Registry) -> Self {
+        Self::new(registry, "repair_writes", "outcome", "Patches sent by repair")
+    }
+
+    pub fn count(&self, value: &'static str) {
+        self.family.get_or_create(&[(self.label, LabelValue(value.into()))]).inc();
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Audience {
     Anyone,
@@ -91,9 +113,9 @@ pub struct Metrics {
     guarded: Registry,
     admissions: Labelled<Counter, 2>,
     duration: Histogram,
-    skips: Labelled<Counter, 1>,
-    refusals: Labelled<Counter, 1>,
-    repairs: Labelled<Counter, 1>,
+    skips: Counters,
+    refusals: Counters,
+    repairs: Counters,
     pub index_objects: Gauges,
     pub index_unreadable: Gauges,
     pub index_stale_seconds: Gauges,
@@ -112,7 +134,7 @@ pub struct Metrics {
     pub leader: Gauge,
 }
 
-fn add<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
+pub fn add_metric<M: Metric + Clone>(registry: &mut Registry, name: &str, help: &str, metric: M) -> M {
     registry.register(name, help, metric.clone());
     metric
 }
@@ -126,11 +148,11 @@ impl Metrics {
         let gauges = |r: &mut Registry, name, label, help| Gauges::new(r, name, [label], help);
         let buckets = Histogram::new(exponential_buckets(0.000_025, 4.0, 9));
         Self {
-            admissions: add(r, "admissions", "Reviews answered", Family::default()),
-            duration: add(r, "admission_duration_seconds", "From a review's last byte to its answer", buckets),
-            skips: add(g, "skips", "Things that admission left out", Family::default()),
-            refusals: add(r, "refused_requests", "Requests answered with a 4xx", Family::default()),
-            repairs: add(r, "repair_writes", "Patches sent by repair", Family::default()),
+            admissions: add_metric(r, "admissions", "Reviews answered", Family::default()),
+            duration: add_metric(r, "admission_duration_seconds", "From a review's last byte to its answer", buckets),
+            skips: Counters::new(g, "skips", "reason", "Things that admission left out"),
+            refusals: Counters::new(r, "refused_requests", "reason", "Requests answered with a 4xx"),
+            repairs: Counters::of_repair_writes(r),
             index_objects: gauges(r, "index_objects", "resource", "Objects in the index"),
             index_unreadable: gauges(r, "index_unreadable_objects", "resource", "Objects that could not be decoded"),
             index_stale_seconds: gauges(r, "index_stale_seconds", "resource", "For how long a watch has been down"),
@@ -158,16 +180,21 @@ impl Metrics {
             ),
             certificate_expiry: gauges(r, "certificate_expiry_timestamp_seconds", "certificate", "End of validity"),
             secret_damaged: gauges(r, "secret_damaged", "secret", "1 if this replica cannot load the Secret"),
-            unreachable: add(
+            unreachable: add_metric(
                 r,
                 "unreachable",
                 "1 if the leader finds that the API server does not call us",
                 Gauge::default(),
             ),
-            repair_missed: add(r, "repair_missed", "Changes that only the safety net found", Counter::default()),
-            repair_queue: add(r, "repair_queue", "Objects that repair has yet to patch", Gauge::default()),
-            repair_backed_off: add(r, "repair_backed_off", "Objects that repair has backed off from", Gauge::default()),
-            leader: add(r, "leader", "1 if this replica holds the Lease", Gauge::default()),
+            repair_missed: add_metric(r, "repair_missed", "Changes that only the safety net found", Counter::default()),
+            repair_queue: add_metric(r, "repair_queue", "Objects that repair has yet to patch", Gauge::default()),
+            repair_backed_off: add_metric(
+                r,
+                "repair_backed_off",
+                "Objects that repair has backed off from",
+                Gauge::default(),
+            ),
+            leader: add_metric(r, "leader", "1 if this replica holds the Lease", Gauge::default()),
             registry,
             guarded,
         }
@@ -190,11 +217,11 @@ impl Metrics {
     }
 
     pub fn count_refusal(&self, reason: &'static str) {
-        self.refusals.get_or_create(&[("reason", LabelValue(reason.into()))]).inc();
+        self.refusals.count(reason);
     }
 
     pub fn count_repair(&self, outcome: &'static str) {
-        self.repairs.get_or_create(&[("outcome", LabelValue(outcome.into()))]).inc();
+        self.repairs.count(outcome);
     }
 
     /// Returns the `outcome` label that the verdict was counted under, or that it was not.
@@ -219,7 +246,7 @@ impl Metrics {
         let entry = verdict.writers_entry().or(decision.entries.first());
         self.count_admission(entry.and_then(|entry| entry.policies.first()).map_or("", SmolStr::as_str), outcome);
         for skip in &decision.skips {
-            self.skips.get_or_create(&[("reason", LabelValue(skip.as_str().into()))]).inc();
+            self.skips.count(skip.as_str());
         }
         self.duration.observe(took.as_secs_f64());
         outcome

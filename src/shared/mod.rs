@@ -1,6 +1,7 @@
 //! What the server and the controller share: the world that decisions read, the metrics, and the
 //! stage of the process's life.
 
+pub mod barrier;
 mod deduped_log;
 mod lifecycle;
 mod metrics;
@@ -13,7 +14,7 @@ use tokio::sync::watch;
 use crate::{caller::Gate, decision::World, index::Table};
 pub use deduped_log::DedupedLog;
 pub use lifecycle::{Latch, Lifecycle};
-pub use metrics::{Audience, Metrics};
+pub use metrics::{Audience, Counters, Gauges, Metrics, OPENMETRICS, add_metric};
 
 pub struct Shared {
     world: RwLock<World>,

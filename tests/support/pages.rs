@@ -30,6 +30,11 @@ pub fn steps(page: &str) -> Vec<PageStep> {
 }
 
 impl PageStep {
+    /// For a name that differs from run to run.
+    pub fn replacing(&self, shown: &str, real: &str) -> Self {
+        Self { command: self.command.replace(shown, real), output: self.output.replace(shown, real) }
+    }
+
     /// In the repository, with our programs and the tools first on the PATH. Fails unless it prints what the page shows.
     pub fn follow(&self, shell: Command, tools: &[PathBuf]) -> Result<(), String> {
         let Self { command, output } = self;

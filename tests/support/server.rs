@@ -122,11 +122,7 @@ impl Server {
 
     /// The status is 0 if there was no answer.
     pub fn admin(&self, path: &str) -> (u16, String) {
-        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
-        match agent.get(format!("http://{}:18080{path}", self.ip)).call() {
-            Ok(mut response) => (response.status().as_u16(), response.body_mut().read_to_string().unwrap_or_default()),
-            Err(_) => (0, String::new()),
-        }
+        admin_page(self.ip, path)
     }
 
     /// The metrics on the TLS port, whose certificate is not checked.
@@ -144,9 +140,7 @@ impl Server {
     pub fn metric(&self, name: &str, labels: &str) -> f64 {
         let is_guarded = self.has_cluster && ["copies", "skips_total"].contains(&name);
         let (_, text) = if is_guarded { self.metrics_for("admin") } else { self.admin("/metrics") };
-        let series = text.lines().filter_map(|line| line.strip_prefix("kube_provenance_")?.strip_prefix(name));
-        let series = series.filter(|rest| rest.starts_with(['{', ' ']) && rest.contains(labels));
-        series.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        sum_of_series(&text, name, labels)
     }
 
     /// By how much [`Self::metric`] grows during the action.
@@ -196,4 +190,19 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.check_log();
     }
+}
+
+/// The status is 0 if there was no answer.
+pub(super) fn admin_page(ip: Ipv4Addr, path: &str) -> (u16, String) {
+    let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+    match agent.get(format!("http://{ip}:18080{path}")).call() {
+        Ok(mut response) => (response.status().as_u16(), response.body_mut().read_to_string().unwrap_or_default()),
+        Err(_) => (0, String::new()),
+    }
+}
+
+pub(super) fn sum_of_series(metrics: &str, name: &str, labels: &str) -> f64 {
+    let series = metrics.lines().filter_map(|line| line.strip_prefix("kube_provenance_")?.strip_prefix(name));
+    let series = series.filter(|rest| rest.starts_with(['{', ' ']) && rest.contains(labels));
+    series.map(|rest| rest.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }

@@ -9,12 +9,13 @@ use super::{
     draft::Draft,
     gather::{Findings, Tool},
     manifest::name_of,
-    owner,
+    owner, published,
 };
 use crate::{
     inventory::operator::Operator,
     object::names,
     policy::{EVERYONE, KNOWN_COPIERS, profile},
+    syncagent,
 };
 
 pub fn first_policy<'a>(
@@ -29,6 +30,10 @@ pub fn first_policy<'a>(
     if let Some(operator) = tool.operator.as_ref().filter(|_| tool.profile == profile::OWNER) {
         json_patch::merge(&mut spec, &source_and_children(operator, choices)?);
         names = vec![operator.kind.plural().into(), operator.kind.resource.replace('.', "-")];
+    }
+    let copied = published::copied_kinds(findings);
+    if tool.profile == syncagent::PROFILE && !copied.is_empty() {
+        spec[RESOURCES] = json!(copied);
     }
     let is_free = |name: &&String| findings.policies.iter().all(|stored| name_of(stored) != *name);
     let name = names.iter().filter(|name| names::is_dns_label(name)).find(is_free).with_context(|| {

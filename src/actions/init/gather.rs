@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::{Choices, manifest::name_of, role};
 use crate::{
     cluster::{Api, Query, found, item},
+    decision::NamespaceMode,
     decode::{items, text},
-    installation::rbac::AGGREGATE_LABEL,
+    installation::{rbac::AGGREGATE_LABEL, registration},
     inventory::{
         operator::{self, Operator},
         running::{self, Running},
@@ -17,6 +18,7 @@ use crate::{
         KNOWN_COPIERS, crd,
         profile::{self, Method},
     },
+    syncagent::{self, PUBLISHED_RESOURCES, Publication, publications},
 };
 
 /// Which tools the flags are about.
@@ -39,6 +41,9 @@ pub struct Findings {
     pub roles: Vec<Value>,
     /// Of the accounts that the flags name.
     pub absent_accounts: Vec<String>,
+    pub namespace_mode: NamespaceMode,
+    /// Read only for api-syncagent.
+    pub published: Vec<Publication>,
 }
 
 #[derive(Default)]
@@ -108,6 +113,11 @@ pub async fn gather(api: &Api, scope: &Scope, choices: &Choices, namespace: &str
             vec![Tool { operator: Some(operator::examine(api, catalog, kind, &accounts, namespace).await?), ..tool }]
         }
     };
+    if let Some(kind) =
+        catalog.get(PUBLISHED_RESOURCES).filter(|_| findings.tools.iter().any(|it| it.profile == syncagent::PROFILE))
+    {
+        findings.published = publications(&api.list_values(Query::new(kind, "")).await.context(PUBLISHED_RESOURCES)?);
+    }
     Ok(findings)
 }
 
@@ -120,6 +130,7 @@ async fn stored(api: &Api, catalog: Catalog) -> anyhow::Result<Findings> {
         catalog,
         policies: policies.unwrap_or_default(),
         roles: roles.unwrap_or_default(),
+        namespace_mode: registration::namespace_mode(api).await?,
         ..Findings::default()
     })
 }

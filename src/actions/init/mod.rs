@@ -12,6 +12,7 @@ mod note;
 mod notes;
 mod owner;
 mod plan;
+mod published;
 mod role;
 #[cfg(test)]
 mod tests;

@@ -30,7 +30,7 @@ fn about_kind(policy: &Policy, draft: &Draft<'_>, setting: &Setting) -> Option<N
     let tool = &policy.profile.name;
     let is_usual = |kind: &String| profile::built_in(tool).is_some_and(|profile| profile.resources.contains(kind));
     match setting {
-        Setting::Add(RESOURCES, kind) if !policy.follows_workloads() && !is_usual(kind) => {
+        Setting::Add(RESOURCES, kind) if !policy.follows_workloads() && !policy.profile.kcp && !is_usual(kind) => {
             Some(Note::Warning(format!("{tool} is not known to copy {kind}")))
         }
         Setting::Drop(RESOURCES, kind) if draft.stored.is_some() => Some(Note::Info(format!(

@@ -10,7 +10,7 @@ use super::{
     first::first_policy,
     gather::{Findings, Tool},
     manifest::{name_of, status_of},
-    notes, owner,
+    notes, owner, published,
     role::{self, Needs},
 };
 use crate::{
@@ -43,6 +43,7 @@ pub fn plan(choices: &Choices, findings: &Findings) -> anyhow::Result<Plan> {
         plan.notes.extend(offer(setting, &mut drafts, &findings.catalog)?);
     }
     drafts.iter().for_each(|draft| plan.add(draft, findings));
+    plan.notes.extend(published::notes(findings));
     if findings.is_survey {
         let is_other = |stored: &&Value| drafts.iter().all(|draft| draft.name != name_of(stored));
         findings.policies.iter().filter(is_other).for_each(|stored| plan.add_missing_role(stored, findings));

@@ -12,14 +12,15 @@ use crate::{
     consumers::CONSUMED,
     decision::view::Read,
     index::Scope,
-    inventory::{Found, Inventory, may_hide_a_consumer_of},
-    judge::{Depth, Unseen, Why},
+    inventory::{Audited, Clusters, Found, Inventory, may_hide_a_consumer_of},
+    judge::{Depth, Unseen, Why, synced::Unlinked},
     object::Address,
 };
 
 /// With `listed`, it is a plan of those copies and no others.
-pub async fn plan(mut inventory: Inventory, request: &Request, listed: Option<&Listed>) -> anyhow::Result<Plan> {
+pub async fn plan(mut clusters: Clusters, request: &Request, listed: Option<&Listed>) -> anyhow::Result<Plan> {
     let namespace = request.namespace.as_str();
+    let inventory = &mut clusters.home;
     inventory.list_all(namespace, Depth::Lineage).await?;
     let mut refused = inventory.refused_copy_kinds(namespace);
     refused.retain(|(resource, _)| CONSUMED.contains(&resource.as_str()));
@@ -36,10 +37,13 @@ pub async fn plan(mut inventory: Inventory, request: &Request, listed: Option<&L
     let asked_about = Vec::from_iter(copies.into_iter().filter(is_asked_about));
     let mut links = inventory.links(&asked_about, Depth::Cluster).await?;
     links.retain(|link| !link.is_missing);
+    let audited = Audited { namespace, selector: None, workspace: request.workspace.as_ref() };
+    let unseen_in_kcp = clusters.follow_all(&mut links, audited, Unlinked::Dropped).await?;
+    let mut inventory = clusters.home;
 
     let mut plan = Plan::draft(&inventory.snapshot, &links, request);
     listed.inspect(|listed| plan.account_for(&inventory.snapshot, &links, listed, request));
-    plan.unseen.extend(refused.into_iter().map(|(_, refusal)| refusal).chain(no_namespace));
+    plan.unseen.extend(refused.into_iter().map(|(_, refusal)| refusal).chain(no_namespace).chain(unseen_in_kcp));
     let has_sealed_copy = asked_about.iter().any(|address| inventory.snapshot.is_sealed(address));
     plan.unseen.extend(has_sealed_copy.then(|| inventory.unseen_key()));
     let bodies = inventory.bodies_at(&plan.addresses_to_delete()).await?;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
 
 use super::objection::Objection;
 use crate::{
@@ -19,6 +20,8 @@ pub struct Request {
     /// Empty for all.
     pub namespace: String,
     pub selector: Option<Selector>,
+    /// Only the copies of what this workspace in kcp has, or had.
+    pub workspace: Option<SmolStr>,
     pub exceptions: Exceptions,
     pub options: Options,
 }

@@ -62,7 +62,7 @@ impl Records {
 
     /// The keys that its record lists, and whatever has one of our names, even where repair would hold back.
     pub fn removal(&self, reach: &Reach, kind: &Kind, object: &Object) -> Removal {
-        let mut removal = Removal { finalizers: object.holders().map(names::finalizer).collect(), keys: Vec::new() };
+        let mut removal = Removal { finalizers: reach.finalizers_on(object).cloned().collect(), keys: Vec::new() };
         if *reach != Reach::Everything {
             return removal;
         }

@@ -60,7 +60,7 @@ impl Search {
             }
             plan.is_registered = found(api.get_metadata(&registration::url()).await)?.is_some();
         }
-        let is_searched = |kind: &&Kind| kind.namespaced && kind.is_stored && self.covers(&kind.resource);
+        let is_searched = |kind: &&Kind| self.reach.includes(kind) && self.covers(&kind.resource);
         let kinds: Vec<_> = plan.catalog.kinds.iter().filter(is_searched).cloned().collect();
         let bar = progress::bar("Looking", kinds.len());
         for kind in bar.wrap_iter(kinds.into_iter()) {

@@ -84,7 +84,7 @@ impl Args {
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let config_text = if args.consumers { ConfigText::Whole } else { ConfigText::Names };
     let read = async || {
-        let mut clusters = args.input.open_with(globals, config_text).await?;
+        let mut clusters = args.input.open_at_start(globals, config_text).await?;
         let (kind, root) = args.target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
         let family = inventory::family(&mut clusters, &kind, &root).await?;
         anyhow::Ok((clusters, family))

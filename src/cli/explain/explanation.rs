@@ -7,14 +7,14 @@ use super::{
     policies::{self, Circumstances, PolicyReport},
 };
 use crate::{
-    cli::output::{LinkJson, Reason, ReferenceJson},
+    cli::output::{FinalizerJson, LinkJson, Reason, ReferenceJson},
     decision::{
         Context, Decision, OptIn, World, Write,
         reason::{self, Obstacle},
         view::{Detail, Stored},
     },
     inventory::{Facts, Inventory, changes},
-    judge::{Link, Reference, Snapshot, State, Unmarked},
+    judge::{Finalizer, Link, Reference, Snapshot, State, Unmarked},
     object::{Map, Object},
     policy::profile::BUILT_IN_VOCABULARIES,
     record::Evidence,
@@ -31,6 +31,12 @@ pub struct Explanation<'a> {
     pub policies: Vec<PolicyReport>,
     /// One for each agent whose copy it is.
     pub sources: Vec<SourceReport<'a>>,
+    /// For an object in a kcp workspace: what api-syncagent syncs with it or from it.
+    #[serde(serialize_with = "links", skip_serializing_if = "<[_]>::is_empty")]
+    pub synced: &'a [Link],
+    /// Those of a `kcp-provider`.
+    #[serde(serialize_with = "finalizers", skip_serializing_if = "<[_]>::is_empty")]
+    pub finalizers: &'a [Finalizer],
     /// Our keys and finalizers that are on the object, or that repair would put there.
     pub marks: Vec<Mark>,
     /// Keys that a policy wants and the object does not get.
@@ -54,12 +60,23 @@ fn link<S: Serializer>(link: &Link, serializer: S) -> Result<S::Ok, S::Error> {
     LinkJson::from(link).serialize(serializer)
 }
 
+fn links<S: Serializer>(links: &[Link], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(links.iter().map(LinkJson::from))
+}
+
+fn finalizers<S: Serializer>(finalizers: &[Finalizer], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(finalizers.iter().map(FinalizerJson::from))
+}
+
 impl<'a> Explanation<'a> {
     pub fn new(inventory: &Inventory, Stored { kind, object }: Stored<'_>, facts: &'a Facts) -> Self {
-        let Facts { decision, links, unready, field_managers } = facts;
+        let Facts { decision, links, synced, providers_finalizers, unready, field_managers, .. } = facts;
         let snapshot = &inventory.snapshot;
         let circumstances = Circumstances { kind, object, decision, unready, field_managers };
-        let reasons = general_reasons(inventory, &circumstances, links);
+        // No webhook is meant to mark a consumer's object.
+        let is_consumers =
+            snapshot.world.policies.is_empty() && !(synced.is_empty() && providers_finalizers.is_empty());
+        let reasons = if is_consumers { Vec::new() } else { general_reasons(inventory, &circumstances, links) };
         let is_unknown =
             |reason: &Reason| ["PoliciesNotRead", "RecordSealed", "NamespaceNotRead"].contains(&reason.code);
         let can_tell_repair = decision.changes_anything() || !reasons.iter().any(is_unknown);
@@ -69,6 +86,8 @@ impl<'a> Explanation<'a> {
             object: Reference::to(kind, object),
             policies: policies.map(|policy| circumstances.report(policy)).collect(),
             sources: links.iter().map(|link| SourceReport { how: how_found(snapshot, link), link }).collect(),
+            synced,
+            finalizers: providers_finalizers,
             marks,
             omitted,
             repair: can_tell_repair.then(|| changes(object, &Decision::default(), decision)),

@@ -15,7 +15,7 @@ use super::{
     target::{Target, not_found},
     terminal,
 };
-use crate::{index::Scope, inventory};
+use crate::{files::ConfigText, index::Scope, inventory};
 use explanation::Explanation;
 pub use unchanged::Unchanged;
 
@@ -40,7 +40,7 @@ enum Output {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
-    let mut clusters = args.input.open(globals).await?;
+    let mut clusters = args.input.open_at_start(globals, ConfigText::Names).await?;
     let (kind, address) = args.target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
     let found = clusters.home.read_named(&kind, Scope::object(&address.namespace, &address.name), None).await?;
     ensure!(!found.is_empty(), not_found(&kind.resource, Some(&address.name), &address.namespace));
@@ -52,7 +52,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
         Some(Output::Json) => terminal::json(&explanation)?,
         Some(Output::Yaml) => terminal::yaml(&explanation)?,
     })?;
-    output::warn("the explanation may be incomplete: ", &clusters.home.unseen_so_far());
+    output::warn("the explanation may be incomplete: ", &facts.unseen);
     output::note_limits(&clusters, &facts.links);
     Ok(())
 }

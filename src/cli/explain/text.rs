@@ -11,11 +11,12 @@ use crate::{
         output::{Reason, coloured_states},
         terminal::{NONE, clean, table},
     },
+    judge::Link,
     record::Evidence,
 };
 
 pub(super) fn render(explanation: &Explanation<'_>) -> String {
-    let Explanation { object, reasons, policies, sources, marks, omitted, repair } = explanation;
+    let Explanation { object, reasons, policies, sources, synced, finalizers, marks, omitted, repair } = explanation;
     let mut text = format!("{}\n", style(clean(&object.to_string())).bold());
     text.extend(reasons.iter().map(|reason| with_remedy(reason, "  ")));
 
@@ -34,6 +35,8 @@ pub(super) fn render(explanation: &Explanation<'_>) -> String {
     let copies: String = sources.iter().map(source).collect();
     let no_copy = "  None: it has no record, and no markers of a copier that is known here.\n";
     text += &section("Source", if copies.is_empty() { no_copy } else { &copies });
+    text += &section("Synced", &String::from_iter(synced.iter().map(synced_link)));
+    text += &section("Finalizers of providers", &list(&Vec::from_iter(finalizers.iter().map(ToString::to_string))));
     text += &section("Marks", &if marks.is_empty() { "  None.\n".into() } else { marks_table(marks) });
     text += &section("Wanted, but not on the object", &marks_table(omitted));
     text += &section(
@@ -65,18 +68,26 @@ fn with_remedy(reason: &Reason, indent: &str) -> String {
 
 fn source(SourceReport { link, how }: &SourceReport<'_>) -> String {
     let Some(finding) = &link.finding else { return String::new() };
-    let source = finding.source.as_ref().map_or_else(|| "No source".into(), ToString::to_string);
+    let source = link.source_in_words().unwrap_or_else(|| "No source".into());
     let by = Vec::from_iter(finding.agent.as_deref().into_iter().chain(finding.evidence.map(Evidence::as_str)));
     let by = if by.is_empty() { String::new() } else { format!(" ({})", by.join(", ")) };
     let mut text = format!("  {}: {}\n", clean(&format!("{source}{by}")), coloured_states(link));
     text.extend(how.lines().map(|line| format!("    {}\n", clean(line))));
     // Why it is unmarked stands above, with the policies.
-    let checked = link.causes().iter().map(Reason::from).chain(link.grounds().iter().map(Reason::from));
-    text.extend(checked.map(|reason| with_remedy(&reason, "    ")));
+    text += &checked(link);
     text.extend(
         link.possible_sources().iter().map(|source| format!("    Possibly from {}\n", clean(&source.to_string()))),
     );
     text
+}
+
+fn synced_link(link: &Link) -> String {
+    format!("  {}: {}\n{}", clean(&link.object.to_string()), coloured_states(link), checked(link))
+}
+
+fn checked(link: &Link) -> String {
+    let reasons = link.causes().iter().map(Reason::from).chain(link.grounds().iter().map(Reason::from));
+    reasons.map(|reason| with_remedy(&reason, "    ")).collect()
 }
 
 fn marks_table(marks: &[Mark]) -> String {

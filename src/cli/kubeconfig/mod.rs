@@ -5,7 +5,11 @@
 
 mod proxy;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{Context as _, anyhow, ensure};
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
@@ -89,10 +93,7 @@ impl Flags {
         paths.retain(|path| path.exists());
         let mut merged = Kubeconfig::default();
         for path in self.kubeconfig.clone().map_or(paths, |path| vec![path]) {
-            let mut file =
-                Kubeconfig::read_from(&path).map_err(|error| anyhow!("{}: {}", path.display(), cause_of(&error)))?;
-            file.current_context.take_if(|name| name.is_empty());
-            merged = merged.merge(file)?;
+            merged = merged.merge(read_file(&path)?)?;
         }
         Ok(merged)
     }
@@ -132,6 +133,18 @@ impl Flags {
         Ok(self.with_timeout(choose(&self.read_files()?, Some(context), None, None)?.into_config()?))
     }
 
+    /// The current context of another file. No flag is meant for it.
+    pub fn config_in(path: &Path) -> anyhow::Result<kube::Config> {
+        let file = read_file(path)?;
+        let context = file.current_context.as_deref().ok_or_else(|| anyhow!("it has no current context"))?;
+        choose(&file, Some(context), None, None)?.into_config()
+    }
+
+    /// Whether `config` is that of the Pod's account.
+    pub fn uses_pods_account(&self) -> bool {
+        self.context_name().is_none() && self.server.is_none() && self.cluster.is_none()
+    }
+
     fn with_timeout(&self, mut config: kube::Config) -> kube::Config {
         config.read_timeout = self.request_timeout.filter(|timeout| !timeout.is_zero());
         config
@@ -157,6 +170,12 @@ impl Flags {
         }
         Choice { cluster, user, namespace }
     }
+}
+
+fn read_file(path: &Path) -> anyhow::Result<Kubeconfig> {
+    let mut file = Kubeconfig::read_from(path).map_err(|error| anyhow!("{}: {}", path.display(), cause_of(&error)))?;
+    file.current_context.take_if(|name| name.is_empty());
+    Ok(file)
 }
 
 /// Only the first line: the rest may quote the file, credentials included.

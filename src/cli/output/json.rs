@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use crate::{
     consumers::{Consumer, Restart},
-    judge::{Cause, Ground, Link, Reference, State, Unmarked, Unseen},
+    judge::{Cause, Finalizer, Ground, Link, Reference, State, Unmarked, Unseen},
     record::Evidence,
 };
 
@@ -109,9 +109,15 @@ impl<'a> From<&'a Consumer> for ConsumerJson<'a> {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct FinalizerJson<'a> {
+pub struct FinalizerJson<'a> {
     name: &'a str,
     waiting_for: &'a [String],
+}
+
+impl<'a> From<&'a Finalizer> for FinalizerJson<'a> {
+    fn from(Finalizer { name, waiting_for }: &'a Finalizer) -> Self {
+        Self { name, waiting_for }
+    }
 }
 
 #[derive(Serialize)]
@@ -126,6 +132,8 @@ struct ExceptionJson<'a> {
 pub struct LinkJson<'a> {
     object: ReferenceJson<'a>,
     source: Option<ReferenceJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workspace_path: Option<&'a SmolStr>,
     agent: Option<&'a SmolStr>,
     evidence: Option<Evidence>,
     states: Vec<State>,
@@ -151,6 +159,7 @@ impl<'a> From<&'a Link> for LinkJson<'a> {
         Self {
             object: ReferenceJson { uid: (!link.is_missing).then_some(&link.object.uid), ..(&link.object).into() },
             source: link.source().map(Into::into),
+            workspace_path: link.workspace_path(),
             agent: finding.and_then(|finding| finding.agent.as_ref()),
             evidence: finding.and_then(|finding| finding.evidence),
             states: link.states().into_vec(),
@@ -158,11 +167,7 @@ impl<'a> From<&'a Link> for LinkJson<'a> {
             grounds: link.grounds().iter().map(Into::into).collect(),
             possible_sources: link.possible_sources().iter().map(Into::into).collect(),
             rivals: link.rivals().iter().map(Into::into).collect(),
-            finalizers: link
-                .finalizers
-                .iter()
-                .map(|it| FinalizerJson { name: &it.name, waiting_for: &it.waiting_for })
-                .collect(),
+            finalizers: link.finalizers.iter().map(Into::into).collect(),
             would_change: &link.would_change,
             consumers: link.consumers.as_ref().map(|consumers| consumers.iter().map(Into::into).collect()),
             exception: link

@@ -50,7 +50,7 @@ fn table(links: &[&Link], format: Option<Format>) -> String {
         ("CLUSTER", spans_clusters, |link| cell(Some(&link.object.cluster))),
         ("NAMESPACE", true, |link| cell(Some(&link.object.namespace))),
         ("NAME", true, |link| cell(Some(link.object.kubectl_name()))),
-        ("SOURCE", true, |link| cell(link.source())),
+        ("SOURCE", true, |link| cell(link.source_in_words())),
         ("AGENT", true, |link| cell(link.finding.as_ref().and_then(|finding| finding.agent.as_ref()))),
         ("EVIDENCE", true, |link| {
             cell(link.finding.as_ref().and_then(|finding| finding.evidence).map(Evidence::as_str))

@@ -9,10 +9,16 @@ use clap::builder::NonEmptyStringValueParser;
 use k8s_openapi::jiff::Timestamp;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{connect::Globals, exit::ATTENTION, input::Source, output, terminal};
+use super::{
+    connect::Globals,
+    exit::ATTENTION,
+    input::{KcpFlags, Source},
+    output, terminal,
+};
 use crate::{
     actions::prune::{self, Listed, Objection, Options, Outcome, Outcomes, Plan, Request, SavedPlan, backup},
     files::{self, ConfigText},
+    inventory::Clusters,
     judge::State,
     policy::Selector,
 };
@@ -72,6 +78,8 @@ pub struct Args {
     output: Option<Output>,
     #[command(flatten)]
     source: Source,
+    #[command(flatten)]
+    kcp: KcpFlags,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -93,8 +101,9 @@ impl Args {
 
     /// The options of a saved plan hold as well. They can reach no copy but those that it lists.
     fn request(&self, globals: &Globals, saved: Option<&SavedPlan>) -> anyhow::Result<Request> {
-        let is_everywhere =
-            self.all_namespaces || (globals.namespace.is_none() && (saved.is_some() || self.source.is_dump()));
+        let is_everywhere = self.all_namespaces
+            || self.kcp.spans_namespaces(globals)
+            || (globals.namespace.is_none() && (saved.is_some() || self.source.is_dump()));
         let namespace = if is_everywhere { String::new() } else { self.source.namespace(globals)? };
         ensure!(is_everywhere || !namespace.is_empty(), "the namespace is empty; -A means all of them");
         let state = |state: &LeftBehind| match state {
@@ -110,7 +119,13 @@ impl Args {
         options.copier_managers.extend_from_slice(&self.copier_manager);
         options.ignored_kinds.extend_from_slice(&self.ignore_kind);
         let exceptions = files::read_exceptions(&self.except, Timestamp::now())?;
-        Ok(Request { namespace, selector: self.selector.clone(), exceptions, options })
+        Ok(Request {
+            namespace,
+            selector: self.selector.clone(),
+            workspace: self.kcp.workspace.clone(),
+            exceptions,
+            options,
+        })
     }
 }
 
@@ -120,7 +135,8 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let saved = args.plan.as_deref().map(SavedPlan::read).transpose()?;
     let request = args.request(globals, saved.as_ref())?;
     let make_plan = async |listed: Option<&Listed>| {
-        prune::plan(args.source.open(globals, &[], ConfigText::Whole).await?, &request, listed).await
+        let home = args.source.open(globals, &[], ConfigText::Whole).await?;
+        prune::plan(Clusters::new(home, Vec::new(), args.kcp.open(globals).await?)?, &request, listed).await
     };
     let plan = make_plan(saved.as_ref().map(SavedPlan::listed).as_ref()).await?;
     let is_misplaced = saved.as_ref().is_some_and(|saved| saved.is_for_another_cluster_than(&plan));

@@ -1,12 +1,8 @@
 //! Reads a write's preconditions from the API server, and waits until the index has caught up with them.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::{Duration, Instant},
-};
+use std::collections::BTreeMap;
 
 use anyhow::{anyhow, bail, ensure};
-use parking_lot::Mutex;
 use smol_str::SmolStr;
 use tokio::{sync::watch, time::timeout};
 
@@ -14,7 +10,7 @@ use super::{job::Job, precondition::Precondition};
 use crate::{
     cluster::{Parser, Query, found, item},
     controller::{
-        Context, changed,
+        Context,
         supervisor::{Revision, Served},
     },
     decode,
@@ -25,10 +21,9 @@ use crate::{
         Policy, Reference,
         crd::{self, StoredPolicy},
     },
+    shared::barrier::{CATCH_UP_TIMEOUT, Syncs, catch_up},
 };
 
-pub const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(2);
-const MAX_CACHED_SYNCS: usize = 4096;
 /// No namespace has these names, so the checks that concern a whole kind have places of their own among the syncs.
 const ALL_NAMESPACES: &str = "*";
 const ANY_CHANGE: &str = "+";
@@ -37,14 +32,13 @@ const SCHEMA: &str = "#";
 pub struct Barrier<'a> {
     cx: &'a Context,
     served: watch::Receiver<Option<Served>>,
-    /// When the last successful sync of each (resource, namespace) began. It holds for every job
-    /// that was found before then.
-    synced_at: Mutex<HashMap<(Resource, SmolStr), Instant>>,
+    /// By resource and namespace.
+    syncs: Syncs<(Resource, SmolStr)>,
 }
 
 impl<'a> Barrier<'a> {
     pub fn new(cx: &'a Context, served: watch::Receiver<Option<Served>>) -> Self {
-        Self { cx, served, synced_at: Mutex::default() }
+        Self { cx, served, syncs: Syncs::default() }
     }
 
     /// After a restore of etcd the index is ahead of the API server, and describes a past that did not happen.
@@ -84,18 +78,7 @@ impl<'a> Barrier<'a> {
         namespace: &str,
         sync: impl Future<Output = anyhow::Result<()>>,
     ) -> anyhow::Result<()> {
-        let key = (kind.resource.clone(), namespace.into());
-        let began = Instant::now();
-        if self.synced_at.lock().get(&key).is_some_and(|at| *at > job.found_at) {
-            return Ok(());
-        }
-        sync.await?;
-        let mut synced_at = self.synced_at.lock();
-        if synced_at.len() >= MAX_CACHED_SYNCS {
-            synced_at.clear();
-        }
-        synced_at.insert(key, began);
-        Ok(())
+        self.syncs.unless_synced((kind.resource.clone(), namespace.into()), job.found_at, sync).await
     }
 
     async fn sync_keys(&self) -> anyhow::Result<()> {
@@ -152,7 +135,6 @@ impl<'a> Barrier<'a> {
 
     /// Waits until the kind's watch has reached the resourceVersion of every one of these objects.
     async fn catch_up(&self, kind: &Kind, live: &[Object]) -> anyhow::Result<()> {
-        let mut changes = self.cx.shared.changes();
         let is_behind = || {
             let world = self.cx.shared.world();
             world
@@ -160,11 +142,6 @@ impl<'a> Barrier<'a> {
                 .table(&kind.resource)
                 .is_some_and(|table| live.iter().any(|object| table.is_behind(&object.resource_version)))
         };
-        let wait = async {
-            while is_behind() {
-                changed(&mut changes).await;
-            }
-        };
-        timeout(CATCH_UP_TIMEOUT, wait).await.map_err(|_| anyhow!("the watch on {} is behind", kind.resource))
+        catch_up(self.cx.shared.changes(), &kind.resource, is_behind).await
     }
 }

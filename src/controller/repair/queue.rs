@@ -1,109 +1,27 @@
-//! Repair's retries, with a back-off for each object, and one for all that keep failing together.
+//! Which of repair's jobs goes next: the writes in flight, and the retries in their order.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
-    sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
-
-use smol_str::SmolStr;
 
 use super::{
     backlog::Backlog,
     job::{Job, Priority},
     step::{Effect, Step},
 };
-use crate::{decision::World, object::Address};
-
-const FIRST_DELAY: Duration = Duration::from_millis(250);
-const MAX_FAILURE_DELAY: Duration = Duration::from_secs(15);
-/// For an object whose repair succeeds, and is then undone by another writer.
-const MAX_REVERTED_DELAY: Duration = Duration::from_secs(300);
-/// While every retry fails, the pause between two of them doubles from the first of these to the second.
-const RETRY_GAPS: (Duration, Duration) = (Duration::from_millis(20), Duration::from_secs(5));
-/// From this many attempts at one result, an object is reported.
-const REPORTED_REPEATS: u32 = 3;
-/// An object that has needed nothing for this long starts afresh.
-const FORGET_AFTER: Duration = Duration::from_secs(60);
-
-pub enum Outcome {
-    Written,
-    /// Someone else wrote or deleted first.
-    Conflict,
-    /// The API server, or a policy or webhook in it, said no.
-    Refused(String),
-    Failed(String),
-}
-
-impl Outcome {
-    pub fn as_str(&self) -> &'static str {
-        match self {
-            Self::Written => "written",
-            Self::Conflict => "conflict",
-            Self::Refused(_) | Self::Failed(_) => "failed",
-        }
-    }
-}
-
-struct Attempt {
-    goal: u64,
-    repeats: u32,
-    not_before: Instant,
-    /// The resourceVersion that we patched. While the index still shows it, its watch is behind, and
-    /// another patch would only conflict.
-    superseded: Option<SmolStr>,
-    /// Set once the object has been refused, or has failed repeatedly. It then waits its turn in a [`Lane`].
-    failure: Option<Arc<str>>,
-}
-
-/// Spaces out retries, so that their rate does not grow with the number of objects that are refused.
-/// One success opens it again for all.
-#[derive(Default)]
-struct Lane {
-    gap: Duration,
-    not_before: Option<Instant>,
-}
-
-impl Lane {
-    fn is_open(&self, now: Instant) -> bool {
-        self.not_before.is_none_or(|not_before| now >= not_before)
-    }
-
-    fn enter(&mut self, now: Instant) -> bool {
-        let is_open = self.is_open(now);
-        if is_open {
-            self.not_before = Some(now + self.gap);
-        }
-        is_open
-    }
-
-    fn record(&mut self, outcome: &Outcome, now: Instant) {
-        self.gap = match outcome {
-            Outcome::Written => Duration::ZERO,
-            Outcome::Conflict => self.gap,
-            Outcome::Refused(_) | Outcome::Failed(_) => (self.gap * 2).clamp(RETRY_GAPS.0, RETRY_GAPS.1),
-        };
-        self.not_before = Some(now + self.gap);
-    }
-}
-
-/// Why repair has backed off from an object.
-pub enum BackOff {
-    Reverted,
-    Failure(Arc<str>),
-}
+use crate::{
+    cluster::attempts::{Attempts, BackOff, Outcome, Purpose, Write},
+    decision::World,
+    object::Address,
+};
 
 #[derive(Default)]
 pub struct Queue {
     retries: VecDeque<Job>,
     /// Each with its sources.
     in_flight: HashMap<Address, Vec<Address>>,
-    attempts: HashMap<Address, Attempt>,
-    /// Releases do not wait behind other writes that are refused.
-    release_lane: Lane,
-    other_lane: Lane,
-    /// When each namespace last had a turn in a lane.
-    last_turns: HashMap<SmolStr, Instant>,
+    attempts: Attempts<Address>,
 }
 
 impl Queue {
@@ -112,26 +30,11 @@ impl Queue {
     }
 
     /// `jobs` are all that have been handed out and are still wanted.
-    fn set_retries(&mut self, jobs: Vec<Job>, now: Instant) {
+    fn set_retries(&mut self, mut jobs: Vec<Job>, now: Instant) {
         let pending: HashSet<_> = jobs.iter().map(|job| &job.address).collect();
-        let still_fails = |address: &Address, attempt: &Attempt| attempt.failure.is_some() && pending.contains(address);
-        self.attempts
-            .retain(|address, attempt| now < attempt.not_before + FORGET_AFTER || still_fails(address, attempt));
-        self.attempts.shrink_to(2 * self.attempts.len());
-        let namespaces: HashSet<_> = self.attempts.keys().map(|address| &address.namespace).collect();
-        self.last_turns.retain(|namespace, _| namespaces.contains(namespace));
-        self.retries = self.in_order(jobs);
-    }
-
-    /// Releases go first, and then objects that have not been tried. Of the rest, the namespaces take turns,
-    /// so that no tenant's failures can starve another's retries.
-    fn in_order(&self, mut jobs: Vec<Job>) -> VecDeque<Job> {
-        jobs.sort_by_cached_key(|Job { address, wanted, .. }| {
-            let last_turn = self.last_turns.get(&address.namespace);
-            let tried = self.attempts.get(address).map(|attempt| (last_turn, attempt.repeats, attempt.not_before));
-            (wanted.priority, tried)
-        });
-        jobs.into()
+        self.attempts.forget_settled(|address| pending.contains(address), now);
+        jobs.sort_by_cached_key(|job| (job.wanted.priority, self.attempts.rank(&job.address)));
+        self.retries = jobs.into();
     }
 
     pub fn next(&mut self, backlog: &mut Backlog, now: Instant) -> Option<Job> {
@@ -163,83 +66,43 @@ impl Queue {
             || self.in_flight.values().any(|sources| sources.contains(&job.address))
     }
 
-    /// Whether it is plain without a fresh decision that `begin` would say no.
     fn is_backing_off(&self, Job { address, wanted, .. }: &Job, now: Instant) -> bool {
-        let lane = if wanted.priority > Priority::Release { &self.other_lane } else { &self.release_lane };
-        let attempt = self.attempts.get(address).filter(|attempt| attempt.goal == wanted.goal);
-        attempt.is_some_and(|attempt| now < attempt.not_before || (attempt.failure.is_some() && !lane.is_open(now)))
+        let purpose = if wanted.priority > Priority::Release { Purpose::Other } else { Purpose::Release };
+        self.attempts.is_backing_off(address, wanted.goal, purpose, now)
     }
 
     fn begin(&mut self, address: &Address, step: &Step, now: Instant) -> bool {
-        let must_wait = self.attempts.get(address).is_some_and(|attempt| {
-            attempt.superseded.as_ref() == Some(&step.version)
-                || (attempt.goal == step.goal && now < attempt.not_before)
-        });
-        let is_retry = self.is_retry(address, step);
-        !must_wait
-            && !self.in_flight.contains_key(address)
-            && (!is_retry || self.lane(step).enter(now))
+        !self.in_flight.contains_key(address)
+            && self.attempts.begin(address, &write_of(step), now)
             && self.in_flight.insert(address.clone(), Vec::new()).is_none()
-    }
-
-    fn is_retry(&self, address: &Address, step: &Step) -> bool {
-        self.attempts.get(address).is_some_and(|attempt| attempt.goal == step.goal && attempt.failure.is_some())
-    }
-
-    fn lane(&mut self, step: &Step) -> &mut Lane {
-        if step.effect == Effect::Release { &mut self.release_lane } else { &mut self.other_lane }
     }
 
     /// `done` is `None` if no write was tried.
     pub fn finish(&mut self, address: &Address, done: Option<(Step, Outcome)>, now: Instant) {
         self.in_flight.remove(address);
-        let Some((step, outcome)) = done else { return };
-        if self.is_retry(address, &step) {
-            self.lane(&step).record(&outcome, now);
-            self.last_turns.insert(address.namespace.clone(), now);
+        if let Some((step, outcome)) = done {
+            self.attempts.finish(address, write_of(&step), outcome, now);
         }
-        let earlier = self.attempts.get(address).filter(|attempt| attempt.goal == step.goal);
-        let has_failed_before = earlier.is_some_and(|attempt| attempt.failure.is_some());
-        let repeats = earlier.map_or(0, |attempt| attempt.repeats) + u32::from(!matches!(outcome, Outcome::Conflict));
-        let delay = FIRST_DELAY * (1 << repeats.min(12));
-        let object = address.to_string();
-        let failure = match &outcome {
-            Outcome::Refused(cause) => Some(cause.as_str()),
-            Outcome::Failed(cause) if repeats >= REPORTED_REPEATS || has_failed_before => Some(cause.as_str()),
-            _ => None,
-        };
-        if let Some(cause) = failure.filter(|_| !has_failed_before) {
-            tracing::warn!(object, cause, "cannot repair; backing off");
-        }
-        let has_failed = matches!(outcome, Outcome::Refused(_) | Outcome::Failed(_));
-        let delay = match &outcome {
-            _ if has_failed => (delay / 2).min(MAX_FAILURE_DELAY),
-            Outcome::Written if repeats >= REPORTED_REPEATS && !has_failed_before => {
-                tracing::warn!(object, repeats, "someone keeps changing this back; backing off");
-                delay.min(MAX_REVERTED_DELAY)
-            }
-            _ => Duration::ZERO,
-        };
-        tracing::debug!(object, outcome = outcome.as_str(), "repair");
-        let failure = failure.map(Into::into);
-        let superseded = (!has_failed).then_some(step.version);
-        let attempt = Attempt { goal: step.goal, repeats, not_before: now + delay, superseded, failure };
-        self.attempts.insert(address.clone(), attempt);
     }
 
     pub fn back_off(&self, address: &Address) -> Option<BackOff> {
-        let attempt = self.attempts.get(address)?;
-        let reverted = (attempt.repeats >= REPORTED_REPEATS).then_some(BackOff::Reverted);
-        attempt.failure.clone().map(BackOff::Failure).or(reverted)
+        self.attempts.back_off(address)
     }
+}
+
+fn write_of(step: &Step) -> Write {
+    let purpose = if step.effect == Effect::Release { Purpose::Release } else { Purpose::Other };
+    Write { goal: step.goal, version: step.version.clone(), purpose }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::ops::Range;
+    use std::{ops::Range, sync::Arc, time::Duration};
+
+    use smol_str::SmolStr;
 
     use super::*;
-    use crate::{controller::repair::job::Wanted, object::Kind};
+    use crate::{cluster::attempts::*, controller::repair::job::Wanted, object::Kind};
 
     fn address(name: &str) -> Address {
         Address { resource: "secrets".into(), namespace: "a".into(), name: name.into() }

@@ -17,10 +17,11 @@ use super::{
     Repair,
     census::{Census, Column, Count},
     job::Job,
-    queue::{BackOff, Queue},
+    queue::Queue,
     tracker::{Check, IndexEvents, Tracker},
 };
 use crate::{
+    cluster::attempts::BackOff,
     controller::{changed, publish},
     decision::World,
     policy::crd::Progress,

@@ -13,11 +13,15 @@ use super::{
     barrier::Barrier,
     job::Job,
     precondition::{confirmed, preconditions},
-    queue::{Outcome, Queue},
+    queue::Queue,
     step::{Effect, Step},
     tracker::Tracker,
 };
-use crate::{cluster::item, controller::Context, installation::lookout::are_unchanged};
+use crate::{
+    cluster::{attempts::Outcome, item},
+    controller::Context,
+    installation::lookout::are_unchanged,
+};
 
 const CONCURRENCY: usize = 8;
 
@@ -101,13 +105,11 @@ impl Repair<'_> {
                 Outcome::Failed("the API server did not call the webhook, or it changed nothing".into())
             }
             Ok(_) => Outcome::Written,
-            Err(error) if error.is(409) || error.is(404) => Outcome::Conflict,
             Err(error) => {
                 if error.is(403) {
                     self.cx.recheck_rbac.notify_one();
                 }
-                let is_refusal = [400, 403, 413, 422].into_iter().any(|code| error.is(code));
-                if is_refusal { Outcome::Refused(error.to_string()) } else { Outcome::Failed(error.to_string()) }
+                Outcome::of_failure(&error)
             }
         };
         Some((step, outcome))

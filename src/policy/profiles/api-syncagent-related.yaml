@@ -12,3 +12,4 @@ locators:
 content: [spec, data, binaryData]
 keepsExtraContent: true
 kcp: true
+fieldManagers: [api-syncagent]

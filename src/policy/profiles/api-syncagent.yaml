@@ -15,4 +15,5 @@ content: [spec, data, binaryData]
 keepsExtraContent: true
 syncsAcrossClusters: true
 kcp: true
+fieldManagers: [api-syncagent]
 images: [api-syncagent]

@@ -59,7 +59,7 @@ impl Command {
         let mut answer = Answer::default();
         let unseen = match (self, &stage.root) {
             (Self::Audit, _) => {
-                let audit = Criteria::default().judge(inventory::audit(&mut clusters, "", None).await?);
+                let audit = Criteria::default().judge(inventory::audit(&mut clusters, Default::default()).await?);
                 let troubled = BTreeSet::from_iter(
                     audit.links.iter().filter(|it| it.needs_attention()).map(|it| it.object.address()),
                 );
@@ -85,7 +85,7 @@ impl Command {
                     copier_managers: vec![COPIER.into()],
                     ..Default::default()
                 };
-                let plan = prune::plan(clusters.home, &prune::Request { options, ..Default::default() }, None).await?;
+                let plan = prune::plan(clusters, &prune::Request { options, ..Default::default() }, None).await?;
                 answer.approved = plan.deletions().map(|(address, _)| address.clone()).collect();
                 answer.links = plan.entries.into_values().map(|entry| entry.link).collect();
                 let says_it_is_incomplete = !plan.unseen.is_empty() || answer.has_an_unreadable_copy();

@@ -1,11 +1,12 @@
-//! kcp, a service cluster with our server, and two APIExports, each with its agent and its `kcp-provider`.
+//! kcp, a service cluster, and the provider's APIExports, each with its agent.
 
-use std::{fs, net::Ipv4Addr, path::PathBuf, process::Command};
+use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 
+use super::shards::{Kcp, ROOT, Workspace, create_patiently, export};
 use crate::{
-    lab::{Lab, assert_on_loopback, file_of, install},
+    lab::{assert_on_loopback, file_of, install},
     support::*,
 };
 
@@ -16,8 +17,6 @@ pub struct Export {
     /// API version and kind, on the service cluster and in kcp.
     pub local: (&'static str, &'static str),
     pub published: (&'static str, &'static str),
-    /// Where its copies go.
-    pub namespace: &'static str,
 }
 
 pub const DATABASES: Export = Export {
@@ -25,44 +24,74 @@ pub const DATABASES: Export = Export {
     account: "api-syncagent",
     local: ("example.org/v1", "Database"),
     published: ("db.example.com/v1", "Postgres"),
-    namespace: "team-a",
 };
 pub const QUEUES: Export = Export {
     name: "queues",
     account: "queues",
     local: ("example.org/v1", "Queue"),
     published: ("example.org/v1", "Queue"),
-    namespace: "team-b",
 };
 pub const BOTH: [Export; 2] = [DATABASES, QUEUES];
 
 pub struct Provider {
-    holders: Vec<Process>,
-    /// Dropped in order, so the agents stop before kcp, and kcp before its etcd.
-    others: Vec<Process>,
-    ip: Ipv4Addr,
-    authority: String,
-    id: String,
-    pub lab: Lab,
+    agents: BTreeMap<&'static str, Process>,
+    pub home: Workspace,
+    pub kcp: Kcp,
+    pub cluster: Cluster,
 }
 
-pub struct Consumer {
-    pub id: String,
-    pub client: Client,
-    pub workspace: Value,
+pub fn login() -> Value {
+    secret("shop/login", json!({}))
 }
 
-pub fn binding(export: &Export) -> Value {
-    object("apis.kcp.io/v1alpha2", "APIBinding", export.name)
-}
+impl Export {
+    pub fn order(&self, name: &str, secret: &str) -> Value {
+        let spec = json!({"spec": {"secretName": secret, "size": 1}});
+        merged(&object(self.published.0, self.published.1, &format!("shop/{name}")), spec)
+    }
 
-/// An example, for this export.
-fn documents(file: &str, export: &Export) -> Vec<Value> {
-    let text = fs::read_to_string(repository(&format!("examples/kcp/{file}.yaml"))).unwrap();
-    serde_saphyr::from_multiple(
-        &text.replace(DATABASES.name, export.name).replace(DATABASES.namespace, export.namespace),
-    )
-    .unwrap()
+    pub fn orders(&self) -> Value {
+        self.order("orders", "login")
+    }
+
+    pub fn documents(&self, example: &str) -> Vec<Value> {
+        let text = fs::read_to_string(repository(&format!("examples/kcp/{example}.yaml"))).unwrap();
+        serde_saphyr::from_multiple(&text.replace(DATABASES.name, self.name)).unwrap()
+    }
+
+    /// The example. Two agents' copies of related resources must not have one name.
+    pub fn published_resource(&self) -> Value {
+        let published = merged(&self.documents("published-resource")[0], labels(json!({"export": self.name})));
+        let naming = json!({"namespace": "{{ .ClusterName }}-queues"});
+        match self.local == self.published {
+            true => merged(
+                &published,
+                json!({"spec": {"resource": {"kind": self.local.1}, "projection": null, "naming": naming}}),
+            ),
+            false => published,
+        }
+    }
+
+    /// The example, as someone who has not heard of us would write it.
+    pub fn unedited_resource(&self) -> Value {
+        let mut published = self.published_resource();
+        for related in published["spec"]["related"].as_array_mut().unwrap() {
+            *related = merged(related, json!({"watch": null, "mutation": null}));
+        }
+        published
+    }
+
+    pub fn definition(&self, scope: &str) -> Value {
+        let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+        let fields =
+            json!({"secretName": {"type": "string"}, "size": {"type": "integer", "maximum": 100}, "options": open});
+        let schema =
+            json!({"type": "object", "properties": {"spec": {"type": "object", "properties": fields}, "status": open}});
+        let mut definition = crd(self.local.0, self.local.1, scope);
+        let version = json!({"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}});
+        definition["spec"]["versions"][0] = merged(&json!({"name": "v1", "served": true, "storage": true}), version);
+        definition
+    }
 }
 
 fn cluster_admin(subject: Value) -> Value {
@@ -72,194 +101,126 @@ fn cluster_admin(subject: Value) -> Value {
 }
 
 impl Provider {
-    pub fn start() -> Self {
-        let mut provider = Self::start_kcp();
-        provider.client(&provider.id).create(&cluster_admin(json!({"kind": "User", "name": "api-syncagent"})));
-        install(&provider.lab.cluster, &file_of("api-syncagent", "manifests.yaml"), "kcp-system");
-        BOTH.iter().for_each(|export| provider.publish(export));
-        provider.start_holding();
-        provider.others.iter().for_each(|process| assert_on_loopback("kcp or an agent", process));
-        provider
-    }
-
-    /// The export is as its agent would make it. No agent runs, and no `kcp-provider` yet.
-    pub fn without_agent(export: &Export) -> Self {
-        let provider = Self::start_kcp();
-        let home = provider.client(&provider.id);
-        let name = export.name;
-        let mut spec = crd(export.published.0, export.published.1, "Namespaced")["spec"].take();
-        spec["versions"][0]["schema"] = spec["versions"][0]["schema"]["openAPIV3Schema"].take();
-        spec["names"]["singular"] = export.published.1.to_lowercase().into();
-        spec["names"]["listKind"] = format!("{}List", export.published.1).into();
-        let schema = format!("v1.{name}.{}", spec["group"].as_str().unwrap());
-        home.create(&merged(&object("apis.kcp.io/v1alpha1", "APIResourceSchema", &schema), json!({"spec": spec})));
-        let resources = [json!({"name": name, "group": spec["group"], "schema": schema, "storage": {"crd": {}}})];
-        let claims = [json!({"resource": "secrets", "verbs": ["*"]})];
-        let body = json!({"spec": {"resources": resources, "permissionClaims": claims}});
-        home.create(&merged(&object("apis.kcp.io/v1alpha2", "APIExport", name), body));
-        provider.offer(export);
-        provider.others.iter().for_each(|process| assert_on_loopback("kcp", process));
-        provider
-    }
-
-    fn offer(&self, export: &Export) {
-        let home = self.client(&self.id);
-        let slice = object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", export.name);
-        home.try_create(&merged(&slice, json!({"spec": {"export": {"name": export.name}}})));
-        documents("rbac", export).iter().for_each(|document| drop(home.create(document)));
-    }
-
-    fn start_kcp() -> Self {
-        file_of("kcp", "kcp");
-        let lab = Lab::start(&[]);
-        let ip = loopback();
-        let authority = authority(&[]);
-        let dir = lab.cluster.dir().join("kcp");
-        issue(&dir, &authority, &ip.to_string());
-        let chain = fs::read_to_string(dir.join("tls.crt")).unwrap() + &authority.pem();
-        fs::write(dir.join("tls.crt"), chain).unwrap();
-        let tokens = "admin,admin,admin,system:kcp:admin\nagent,api-syncagent,agent\nprovenance,kube-provenance,provenance\ntenant,tenant,tenant\n";
-        fs::write(dir.join("tokens.csv"), tokens).unwrap();
-
-        let etcd = start_etcd(ip, &dir);
-        let mut kcp = isolated(file_of("kcp", "kcp"), &dir);
-        kcp.args([
-            "start",
-            "--token-auth-file=tokens.csv",
-            "--tls-cert-file=tls.crt",
-            "--tls-private-key-file=tls.key",
-        ]);
-        kcp.args([
-            format!("--bind-address={ip}"),
-            "--secure-port=16443".into(),
-            format!("--etcd-servers=http://{ip}:12379"),
-        ]);
-        let others = vec![Process::spawn(&mut kcp, &lab.cluster.dir().join("kcp.log")), etcd];
-        let mut provider = Self { holders: Vec::new(), others, ip, authority: authority.pem(), id: String::new(), lab };
-        until("kcp", || provider.client("root").call("GET", "/readyz", "", &Value::Null).0 == 200);
-
-        provider.id = provider.workspace("provider").id;
-        provider
-    }
-
-    pub fn root(&self) -> Client {
-        self.client("root")
-    }
-
-    /// Our CRD and our server in the provider's own workspace, with a client for that.
-    pub fn install_server(&self) -> (Server, Client) {
-        let home = self.client(&self.id);
-        let definition = home.create(&serde_saphyr::from_str(&self.lab.cluster.cli(&["crd"]).ok()).unwrap());
-        home.when(&definition, "established", |now| now["status"]["conditions"].to_string().contains("Established"));
-        (Server::registering(self.kubeconfig("admin"), &[]), home)
-    }
-
-    fn client(&self, workspace: &str) -> Client {
-        Client::new(&self.url(workspace), &self.authority, "admin")
-    }
-
-    fn url(&self, workspace: &str) -> String {
-        format!("https://{}:16443/clusters/{workspace}", self.ip)
-    }
-
-    pub fn context(&self, workspace: &str, token: &'static str) -> Context {
-        Context {
-            server: self.url(workspace),
-            authority: self.lab.cluster.dir().join("kcp/ca.crt"),
-            token: token.into(),
+    pub fn start(cluster: Cluster) -> Self {
+        let kcp = Kcp::start();
+        let home = kcp.workspace("provider", ROOT);
+        for user in ["api-syncagent", "owner"] {
+            create_patiently(&home.client, &cluster_admin(json!({"kind": "User", "name": user})));
         }
+        install(&cluster, &file_of("api-syncagent", "manifests.yaml"), "kcp-system");
+        Self { agents: BTreeMap::new(), home, kcp, cluster }
     }
 
-    fn kubeconfig(&self, token: &'static str) -> PathBuf {
-        self.lab.cluster.kubeconfig_of(&[("provider", self.context(&self.id, token))])
+    /// Starts the export's agent, and waits until that has filled the export.
+    pub fn publish(&mut self, its: &Export, scope: &str, published: &Value) {
+        self.home.client.create(&export(its.name));
+        self.home.client.when(&object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", its.name), "made", |_| true);
+        self.cluster.define(&its.definition(scope));
+        self.cluster.admin.create(published);
+        self.cluster.admin.create(&object("v1", "ServiceAccount", &format!("kcp-system/{}", its.account)));
+        self.cluster
+            .admin
+            .create(&cluster_admin(json!({"kind": "ServiceAccount", "namespace": "kcp-system", "name": its.account})));
+        self.start_agent(its);
+        self.home.client.when(&export(its.name), "filled", |now| now["spec"]["resources"].is_array());
+        assert_on_loopback("the agent", &self.agents[its.name]);
     }
 
-    fn workspace(&self, name: &str) -> Consumer {
-        let root = self.client("root");
-        let workspace = object("tenancy.kcp.io/v1alpha1", "Workspace", name);
-        eventually("the workspace", || {
-            Some(root.try_create(&workspace)).filter(|(status, _)| *status == 201).ok_or("refused")
-        });
-        let workspace = root.when(&workspace, "ready", |now| now["status"]["phase"] == "Ready");
-        let id = workspace["spec"]["cluster"].as_str().unwrap().to_owned();
-        Consumer { client: self.client(&id), id, workspace }
+    pub fn grant(&self, its: &Export) {
+        its.documents("rbac").iter().for_each(|document| drop(self.home.client.create(document)));
     }
 
-    fn publish(&mut self, export: &Export) {
-        let cluster = &self.lab.cluster;
-        let home = self.client(&self.id);
-        let name = export.name;
-        home.create(&object("apis.kcp.io/v1alpha2", "APIExport", name));
-        self.offer(export);
-
-        cluster.define(&crd(export.local.0, export.local.1, "Namespaced"));
-        let mut published = merged(&documents("published-resource", export)[0], labels(json!({"export": name})));
-        if export.local == export.published {
-            published = merged(&published, json!({"spec": {"resource": {"kind": export.local.1}, "projection": null}}));
-        }
-        cluster.admin.create(&published);
-        cluster.admin.create(&object("v1", "ServiceAccount", &format!("kcp-system/{}", export.account)));
-        cluster.admin.create(&cluster_admin(
-            json!({"kind": "ServiceAccount", "namespace": "kcp-system", "name": export.account}),
-        ));
-
+    pub fn start_agent(&mut self, Export { name, account, .. }: &Export) {
+        let cluster = &self.cluster;
         let mut agent = isolated(file_of("api-syncagent", "api-syncagent"), cluster.dir());
         agent.args(["--agent-name", name, "--apiexportendpointslice-ref", name, "--namespace=kcp-system"]);
         agent.args(["--enable-leader-election=false", "--health-address=0", "--metrics-address=0"]);
         agent.arg(format!("--published-resource-selector=export={name}"));
         agent.arg("--kcp-kubeconfig").arg(self.kubeconfig("agent"));
-        agent.arg("--kubeconfig").arg(cluster.kubeconfig(&cluster.token_of("kcp-system", export.account)));
-        self.others.insert(0, Process::spawn(&mut agent, &cluster.dir().join(format!("agent-{name}.log"))));
-        home.when(&object("apis.kcp.io/v1alpha2", "APIExport", name), "filled", |now| {
-            now["spec"]["resources"].is_array()
-        });
+        agent.arg("--kubeconfig").arg(cluster.kubeconfig(&cluster.token_of("kcp-system", account)));
+        self.agents.insert(name, Process::spawn(&mut agent, &cluster.dir().join(format!("agent-{name}.log"))));
     }
 
-    pub fn kcp_provider(&self, export: &Export) -> Command {
-        let mut command = isolated(BINARY, self.lab.cluster.dir());
-        command.env("KUBECONFIG", self.kubeconfig("provenance")).args(["kcp-provider", export.name]);
+    pub fn stop_agent(&mut self, its: &Export) {
+        self.agents.remove(its.name);
+    }
+
+    /// For the provider's workspace.
+    pub fn kubeconfig(&self, token: &str) -> PathBuf {
+        self.cluster.kubeconfig_of(&[("provider", self.kcp.context(&self.home.id, token))])
+    }
+
+    /// The contexts of someone who administers the service cluster, and in kcp only the provider's workspace.
+    pub fn contexts(&self) -> [(&'static str, Context); 2] {
+        [("service", self.cluster.context("admin")), ("provider", self.kcp.context(&self.home.id, "owner"))]
+    }
+
+    /// With a provider's own rights, through every export.
+    pub fn cli(&self, line: &str) -> Ran {
+        let exports = self.home.client.list("/apis/apis.kcp.io/v1alpha2/apiexports");
+        let exports = String::from_iter(
+            exports.iter().map(|it| format!(" --kcp-export {}", it["metadata"]["name"].as_str().unwrap())),
+        );
+        let line = format!("{line} --kcp-context provider{exports}");
+        self.cluster.cli_among(&self.contexts(), &Vec::from_iter(line.split(' ')))
+    }
+
+    pub fn kcp_provider(&self, its: &Export) -> Command {
+        let mut command = isolated(BINARY, self.cluster.dir());
+        command.env("KUBECONFIG", self.kubeconfig("provenance")).args(["kcp-provider", its.name]);
         command
     }
 
-    pub fn start_holding(&mut self) {
-        BOTH.iter().for_each(|export| self.start_holding_for(export, &[]));
+    pub fn hold(&self, its: &Export, args: &[&str]) -> Holder {
+        let mut command = self.kcp_provider(its);
+        command.args(["--agent", its.name, "--reference", &format!("{}:spec.secretName", its.published.1)]);
+        command.arg("--service-kubeconfig").arg(self.cluster.kubeconfig("provenance"));
+        Holder::spawn(command.arg("--lease-duration=6s").args(args)).ready()
     }
 
-    pub fn start_holding_for(&mut self, export: &Export, args: &[&str]) {
-        let mut command = self.kcp_provider(export);
-        command.args(["--agent", export.name, "--reference", &format!("{}:spec.secretName", export.published.1)]);
-        command.arg(format!("--admin-listen={}:18080", loopback())).args(args);
-        self.holders.push(Process::spawn(&mut command, &self.lab.cluster.dir().join("holders.log")));
+    pub fn consumer(&self, name: &str, shard: &str, exports: &[Export]) -> Workspace {
+        self.kcp.consumer(name, shard, &self.home, &Vec::from_iter(exports.iter().map(|it| it.name)))
     }
 
-    pub fn stop_holding(&mut self) {
-        self.holders.clear();
-    }
-
-    /// A workspace with the namespace `shop`, which binds these exports and accepts all that they claim.
-    pub fn consumer(&self, name: &str, exports: &[Export]) -> Consumer {
-        let consumer = self.workspace(name);
-        consumer.client.create(&namespace("shop"));
-        for export in exports {
-            let stored = self.client(&self.id).get(&object("apis.kcp.io/v1alpha2", "APIExport", export.name));
-            let accept = |claim| merged(claim, json!({"state": "Accepted", "selector": {"matchAll": true}}));
-            let claims: Vec<_> = stored["spec"]["permissionClaims"].as_array().unwrap().iter().map(accept).collect();
-            let spec =
-                json!({"reference": {"export": {"path": self.id, "name": export.name}}, "permissionClaims": claims});
-            let bound = consumer.client.create(&merged(&binding(export), json!({"spec": spec})));
-            consumer.client.when(&bound, "bound", |now| now["status"]["phase"] == "Bound");
-        }
+    /// Its Secret is held for one object of each export, and all of them have their copies.
+    pub fn customer(&self, name: &str, shard: &str, exports: &[Export]) -> Workspace {
+        let consumer = self.consumer(name, shard, exports);
+        consumer.client.create(&login());
+        exports.iter().for_each(|its| drop(create_patiently(&consumer.client, &its.orders())));
+        consumer.client.when(&login(), "held", |now| held_by(now).len() == exports.len());
+        exports.iter().for_each(|its| drop(self.copies_of(&consumer, its, "orders")));
         consumer
     }
+
+    pub fn copy_of(&self, consumer: &Workspace, its: &Export, name: &str) -> Value {
+        let plural = format!("/apis/{}/{}", its.local.0, its.name);
+        let is_its = |copy: &Value| {
+            label(copy, "syncagent.kcp.io/remote-object-cluster") == Some(&consumer.id)
+                && annotation(copy, "syncagent.kcp.io/remote-object-name") == Some(name)
+        };
+        eventually("the copy", || self.cluster.admin.list(&plural).into_iter().find(is_its).ok_or("none"))
+    }
+
+    /// The consumer's object and its Secret, as the agent has copied them.
+    pub fn copies_of(&self, consumer: &Workspace, its: &Export, name: &str) -> [Value; 2] {
+        let copy = self.copy_of(consumer, its, name);
+        let related = self.cluster.admin.when(&secret_beside(&copy, "login"), "copied", |_| true);
+        [copy, related]
+    }
+}
+
+pub fn secret_beside(copy: &Value, suffix: &str) -> Value {
+    let [namespace, name] = ["namespace", "name"].map(|field| copy["metadata"][field].as_str().unwrap());
+    secret(&format!("{namespace}/{name}-{suffix}"), json!({}))
 }
 
 impl Drop for Provider {
     fn drop(&mut self) {
-        for name in ["kcp", "agent-databases", "agent-queues", "holders"].iter().filter(|_| std::thread::panicking()) {
-            let log = fs::read_to_string(self.lab.cluster.dir().join(format!("{name}.log"))).unwrap_or_default();
+        for name in self.agents.keys().filter(|_| std::thread::panicking()) {
+            let log = fs::read_to_string(self.cluster.dir().join(format!("agent-{name}.log"))).unwrap_or_default();
             eprintln!(
                 "log of {name}:\n{}",
-                Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(12))).join("\n")
+                Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(8))).join("\n")
             );
         }
     }

@@ -10,16 +10,17 @@ use super::{
     store::{Store, version_of},
 };
 use crate::{
+    cluster::attempts::Outcome,
     controller::repair::{
         Breakdown,
-        barrier::CATCH_UP_TIMEOUT,
         job::Job,
         precondition::{Precondition, confirmed, preconditions},
-        queue::{Outcome, Queue},
+        queue::Queue,
         step::Step,
         tracker::{IndexEvents, Tracker},
     },
     object::{Address, Kind},
+    shared::barrier::CATCH_UP_TIMEOUT,
 };
 
 pub struct Leader {

@@ -17,7 +17,8 @@ use super::{
 };
 use crate::{
     admission::{self, evaluate},
-    controller::repair::{queue::Outcome, step::Effect},
+    cluster::attempts::Outcome,
+    controller::repair::step::Effect,
     object::{Address, Kind, Map, names},
     policy::crd,
     testing::{AGENT, apply, merged, metadata_of},
