@@ -131,7 +131,7 @@ impl Export {
         kind.namespaced && kind.is_stored && kind.kind != "Event" && !self.own.contains(&kind.resource)
     }
 
-    fn of(export: &Value) -> Self {
+    pub fn of(export: &Value) -> Self {
         let annotations = &export["metadata"]["annotations"];
         let resources = || items(&export["spec"]["resources"]);
         Self {

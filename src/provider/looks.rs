@@ -6,10 +6,8 @@ use smol_str::SmolStr;
 
 use super::{
     feed::{FeedId, Role, Site},
-    memory::Memory,
     plan::{Planner, Step},
     row::{Item, Key},
-    rules::Rules,
 };
 use crate::{
     cluster::Query,
@@ -71,9 +69,22 @@ impl Planner<'_> {
         feeds.map(|(id, feed)| (id, &feed.kind))
     }
 
+    /// `live` is what the look has found.
+    pub fn is_behind(&self, look: &Look, live: &[Object]) -> bool {
+        let Some(feed) = self.memory.feed(look.feed()) else { return true };
+        let prefix = &self.rules.prefix;
+        let is_marked = |object: &Object| {
+            object.finalizers.iter().any(|name| prefix.owns(name))
+                || prefix.debug_keys().iter().any(|key| object.annotations.contains(key))
+        };
+        let mut relevant = live.iter().filter(|object| feed.role != Role::Claimed || is_marked(object));
+        let is_gone = matches!(look, Look::One { key, .. } if live.is_empty() && self.memory.item(key).is_some());
+        is_gone || relevant.any(|object| object.resource_version.parse().map_or(true, |it: u64| it > feed.version))
+    }
+
     /// The write to make once `asked` have been looked at. The memory may have moved on meanwhile.
-    pub fn confirmed(&self, key: &Key, asked: &BTreeSet<Look>) -> Option<Step> {
-        self.plan(key).filter(|fresh| self.looks_before(fresh).is_subset(asked))
+    pub fn confirmed(&self, planned: &Step, asked: &BTreeSet<Look>) -> Option<Step> {
+        self.plan(&planned.key).filter(|fresh| fresh.goal == planned.goal && self.looks_before(fresh).is_subset(asked))
     }
 }
 
@@ -100,17 +111,5 @@ impl Look {
             Self::List { namespace, .. } => Query::new(kind, namespace),
             Self::One { key, .. } => Query::new(kind, &key.address.namespace).named(&key.address.name),
         }
-    }
-
-    /// `live` is what the look has found.
-    pub fn is_ahead_of(&self, memory: &Memory, rules: &Rules, live: &[Object]) -> bool {
-        let Some(feed) = memory.feed(self.feed()) else { return true };
-        let is_marked = |object: &Object| {
-            object.finalizers.iter().any(|name| rules.prefix.owns(name))
-                || rules.prefix.debug_keys().iter().any(|key| object.annotations.contains(key))
-        };
-        let mut relevant = live.iter().filter(|object| feed.role != Role::Claimed || is_marked(object));
-        let is_gone = matches!(self, Self::One { key, .. } if live.is_empty() && memory.item(key).is_some());
-        is_gone || relevant.any(|object| object.resource_version.parse().map_or(true, |it: u64| it > feed.version))
     }
 }

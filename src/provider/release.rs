@@ -1,6 +1,9 @@
 //! `--release`: the same work with nothing to hold, until it is done.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use anyhow::bail;
 use tokio::time::sleep;
@@ -29,7 +32,10 @@ impl Provider {
     }
 
     pub async fn release(&self) -> anyhow::Result<Released> {
-        self.update(|state| state.set_leadership(Leadership::Leader));
+        self.update(|state| {
+            state.released = Some(BTreeSet::new());
+            state.set_leadership(Leadership::Leader);
+        });
         let work = async { tokio::join!(self.keep_watching(), self.dispatch()) };
         let done = async {
             loop {
@@ -66,5 +72,5 @@ fn outcome(state: &mut State) -> anyhow::Result<Option<Released>> {
     }
     let waiting = state.memory.items().filter(|item| item.is_marked() && !agenda.has_job(&item.key));
     left.extend(waiting.map(|item| format!("{}: it stays held until the above is mended", item.key)));
-    Ok(Some(Released { objects: state.written, left }))
+    Ok(Some(Released { objects: state.released.iter().flatten().count(), left }))
 }

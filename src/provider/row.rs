@@ -116,6 +116,11 @@ impl Item {
         self.is_held || self.debug != DebugValues::default()
     }
 
+    /// For an object that has left its watch. One with a finalizer cannot be gone unless it was being deleted.
+    pub fn is_stranded_by_leaving(&self) -> bool {
+        self.is_held && !self.is_deleting()
+    }
+
     pub fn uses(&self) -> &[Use] {
         self.bound.as_ref().map_or(&[], |bound| &bound.uses)
     }

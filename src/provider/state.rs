@@ -1,12 +1,17 @@
 //! All that changes while the provider runs, behind one lock.
 
-use std::{collections::BTreeMap, fmt, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    time::Instant,
+};
 
 use super::{
     agenda::{Agenda, Job},
     feed::{Outage, Site},
     memory::Memory,
     plan::Planner,
+    row::Key,
     rules::Rules,
 };
 use crate::{cluster::Api, installation::lease::Leadership};
@@ -39,7 +44,8 @@ pub struct State {
     pub agenda: Option<Agenda>,
     pub apis: BTreeMap<Site, Api>,
     pub lacking: BTreeMap<Prerequisite, Outage>,
-    pub written: usize,
+    /// With `--release`, the objects that have been written.
+    pub released: Option<BTreeSet<Key>>,
 }
 
 impl State {

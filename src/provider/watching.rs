@@ -187,9 +187,8 @@ impl Provider {
         })
     }
 
-    /// An object with a finalizer cannot have been deleted without first being marked for deletion.
     fn report_stranded(&self, left: Vec<Item>) {
-        for item in left.iter().filter(|item| item.is_held && !item.is_deleting()) {
+        for item in left.iter().filter(|item| item.is_stranded_by_leaving()) {
             if self.state.lock().agenda.is_some() {
                 self.metrics.stranded.inc();
                 let remedy = command_to_free(&item.key.address.namespace);

@@ -81,7 +81,9 @@ impl Worker<'_> {
         let mut state = self.provider.state.lock();
         if let Turn::Tried(_, outcome) = &turn {
             self.provider.metrics.writes.count(outcome.as_str());
-            state.written += usize::from(matches!(outcome, Outcome::Written));
+            if let (Outcome::Written, Some(released)) = (outcome, &mut state.released) {
+                released.insert(job.step.key.clone());
+            }
         }
         if let Some(agenda) = &mut state.agenda {
             agenda.finish(&job.step.key, turn, Instant::now());
@@ -89,7 +91,6 @@ impl Worker<'_> {
     }
 
     async fn take_turn(&self, job: &Job) -> anyhow::Result<Turn> {
-        let key = &job.step.key;
         let Some((target, asked)) = self.prepare(job) else { return Ok(passed()) };
         if let Some(not_before) = self.wait_for_copier(job, &target).await? {
             return Ok(Turn::Passed { not_before });
@@ -98,8 +99,8 @@ impl Worker<'_> {
             .map(Ok)
             .try_for_each_concurrent(LOOKS_AT_ONCE, |look| self.pass(look, job.found_at))
             .await?;
-        let confirmed = self.provider.state.lock().planner().and_then(|planner| planner.confirmed(key, &asked));
-        let Some(step) = confirmed.filter(|step| step.goal == job.step.goal) else { return Ok(passed()) };
+        let confirmed = self.provider.state.lock().planner().and_then(|planner| planner.confirmed(&job.step, &asked));
+        let Some(step) = confirmed else { return Ok(passed()) };
         let outcome = match target.api.patch(&target.url, &step.patch).await {
             Ok(_) => Outcome::Written,
             Err(error) => outcome_of(&step, &error.into()),
@@ -159,10 +160,7 @@ impl Worker<'_> {
             Err(error) if role == Role::Claimed && (error.is(403) || error.is(404)) => Vec::new(),
             listed => listed?,
         };
-        let is_behind = || {
-            let state = self.provider.state.lock();
-            state.planner().is_none_or(|planner| look.is_ahead_of(planner.memory, planner.rules, &live))
-        };
+        let is_behind = || self.provider.state.lock().planner().is_none_or(|planner| planner.is_behind(look, &live));
         catch_up(self.provider.changes.subscribe(), &kind.resource, is_behind).await
     }
 

@@ -14,6 +14,7 @@ mod commands;
 mod copiers;
 mod finalizers;
 mod formats;
+mod kcp;
 mod offline;
 mod policies;
 mod production;

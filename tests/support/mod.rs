@@ -34,7 +34,7 @@ pub use certificates::{authority, issue};
 pub use client::{Client, Tls, connect_tls, connect_tls_to, url_of};
 pub use cluster::{Cluster, Context};
 pub use etcd::start_etcd;
-pub use guards::deny_writes_by;
+pub use guards::{deny_creation_of, deny_writes_by};
 pub use holder::{CLEANUP, Holder, debug_keys, held_by};
 pub use installation::{Installation, RELEASE, chart, container_args, helm};
 pub use load::assert_no_write_fails_during;

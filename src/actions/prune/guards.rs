@@ -84,13 +84,13 @@ fn was_written_by_its_agent(snapshot: &Snapshot, copy: Stored<'_>, manager: &str
         && profiles_of(snapshot, copy).any(is_the_original)
 }
 
-/// Those whose markers the object has.
-pub(super) fn policies_of<'a>(
-    snapshot: &'a Snapshot,
-    Stored { kind, object }: Stored<'_>,
-) -> impl Iterator<Item = &'a Policy> {
-    let covering = snapshot.profiles().filter(|policy| policy.covers(&kind.resource));
-    covering.filter(|policy| policy.profile.locators_for(object).next().is_some())
+/// Those whose markers the object has, and those that its record lists. Some copies never have markers.
+pub(super) fn policies_of<'a>(snapshot: &'a Snapshot, copy: Stored<'_>) -> impl Iterator<Item = &'a Policy> {
+    let record = snapshot.record_of(&copy.address());
+    snapshot.profiles().filter(move |policy| {
+        let is_listed = record.entries().iter().any(|entry| entry.source.is_none() && entry.lists(&policy.name));
+        policy.covers(&copy.kind.resource) && (is_listed || policy.profile.locators_for(copy.object).next().is_some())
+    })
 }
 
 fn profiles_of<'a>(snapshot: &'a Snapshot, copy: Stored<'_>) -> impl Iterator<Item = &'a Profile> {

@@ -38,15 +38,14 @@ fn each_reason_for_not_syncing_is_found() {
     assert_eq!(chain["items"][0]["source"]["uid"], connection["metadata"]["uid"], "{chain}");
 
     println!("the service cluster refuses the create");
-    let quota = json!({"spec": {"hard": {"count/databases.example.org": "1"}}});
-    let quota = admin.create(&merged(&object("v1", "ResourceQuota", &format!("{}/full", consumer.id)), quota));
+    let refusal = deny_creation_of(&provider.cluster, &copy);
     let refused = client.create(&DATABASES.order("refused", "login"));
     client.when(&refused, "held", |now| held_by(now) == ["databases"]);
     assert!(reasons(&provider, &consumer, "refused").starts_with("NoCopy: the agent has seen the source"));
     assert!(provider.cli("audit -A --state missing").out.contains("Postgres shop/refused"));
     client.delete(&refused);
     client.when_gone(&refused);
-    admin.delete(&quota);
+    admin.delete(&refusal);
 
     client.patch(&DATABASES.orders(), json!({"spec": {"options": {"tls": {"mode": "strict"}, "pool": 2}}}));
     admin.when(&copy, "updated", |now| now["spec"]["options"]["pool"] == 2);
@@ -159,7 +158,7 @@ fn a_cluster_scoped_kind_is_held_and_traced_through_a_slice_in_another_workspace
     let published = json!({"spec": {"related": null, "enableWorkspacePaths": true, "naming": {"name": "{{ .ClusterName }}-{{ .Object.metadata.name }}"}}});
     provider.publish(&QUEUES, "Cluster", &merged(&QUEUES.published_resource(), published));
     let elsewhere = provider.kcp.workspace("elsewhere", ROOT);
-    let slice = json!({"spec": {"export": {"path": "root:provider", "name": QUEUES.name}}});
+    let slice = json!({"spec": {"export": {"path": provider.home.id, "name": QUEUES.name}}});
     create_patiently(
         &elsewhere.client,
         &merged(&object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", "remote"), slice),

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf, process::Command};
 
 use serde_json::{Value, json};
 
-use super::shards::{Kcp, ROOT, Workspace, create_patiently, export};
+use super::shards::{Kcp, ROOT, SECOND, Workspace, create_patiently, export};
 use crate::{
     lab::{assert_on_loopback, file_of, install},
     support::*,
@@ -34,7 +34,9 @@ pub const QUEUES: Export = Export {
 pub const BOTH: [Export; 2] = [DATABASES, QUEUES];
 
 pub struct Provider {
-    agents: BTreeMap<&'static str, Process>,
+    agents: BTreeMap<&'static str, Vec<Process>>,
+    /// What follows the export's name in that of each slice that gets an agent.
+    slice_suffixes: Vec<String>,
     pub home: Workspace,
     pub kcp: Kcp,
     pub cluster: Cluster,
@@ -108,7 +110,7 @@ impl Provider {
             create_patiently(&home.client, &cluster_admin(json!({"kind": "User", "name": user})));
         }
         install(&cluster, &file_of("api-syncagent", "manifests.yaml"), "kcp-system");
-        Self { agents: BTreeMap::new(), home, kcp, cluster }
+        Self { agents: BTreeMap::new(), slice_suffixes: vec![String::new()], home, kcp, cluster }
     }
 
     /// Starts the export's agent, and waits until that has filled the export.
@@ -123,22 +125,45 @@ impl Provider {
             .create(&cluster_admin(json!({"kind": "ServiceAccount", "namespace": "kcp-system", "name": its.account})));
         self.start_agent(its);
         self.home.client.when(&export(its.name), "filled", |now| now["spec"]["resources"].is_array());
-        assert_on_loopback("the agent", &self.agents[its.name]);
+        assert_on_loopback("the agent", &self.agents[its.name][0]);
     }
 
     pub fn grant(&self, its: &Export) {
         its.documents("rbac").iter().for_each(|document| drop(self.home.client.create(document)));
     }
 
-    pub fn start_agent(&mut self, Export { name, account, .. }: &Export) {
+    /// Before 0.6, an agent serves only the first endpoint of its slice. So each gets a process and a slice for each
+    /// shard, while we go on with the slice for all.
+    pub fn add_second_shard(&mut self, exports: &[Export]) {
+        self.kcp.start_second_shard();
+        for shard in [ROOT, SECOND] {
+            let selector = json!({"spec": {"selector": {"matchLabels": {"name": shard}}}});
+            self.home.client.create(&merged(&object("topology.kcp.io/v1alpha1", "Partition", shard), selector));
+            for its in exports {
+                let slice = object("apis.kcp.io/v1alpha1", "APIExportEndpointSlice", &format!("{}-{shard}", its.name));
+                let spec = json!({"export": {"path": self.home.id, "name": its.name}, "partition": shard});
+                self.home.client.create(&merged(&slice, json!({"spec": spec})));
+            }
+        }
+        self.slice_suffixes = [ROOT, SECOND].map(|shard| format!("-{shard}")).into();
+        exports.iter().for_each(|its| self.start_agent(its));
+    }
+
+    pub fn start_agent(&mut self, its: &Export) {
+        self.stop_agent(its);
+        let processes = self.slice_suffixes.iter().map(|suffix| self.agent(its, &format!("{}{suffix}", its.name)));
+        self.agents.insert(its.name, processes.collect());
+    }
+
+    fn agent(&self, Export { name, account, .. }: &Export, slice: &str) -> Process {
         let cluster = &self.cluster;
         let mut agent = isolated(file_of("api-syncagent", "api-syncagent"), cluster.dir());
-        agent.args(["--agent-name", name, "--apiexportendpointslice-ref", name, "--namespace=kcp-system"]);
+        agent.args(["--agent-name", name, "--apiexportendpointslice-ref", slice, "--namespace=kcp-system"]);
         agent.args(["--enable-leader-election=false", "--health-address=0", "--metrics-address=0"]);
         agent.arg(format!("--published-resource-selector=export={name}"));
         agent.arg("--kcp-kubeconfig").arg(self.kubeconfig("agent"));
         agent.arg("--kubeconfig").arg(cluster.kubeconfig(&cluster.token_of("kcp-system", account)));
-        self.agents.insert(name, Process::spawn(&mut agent, &cluster.dir().join(format!("agent-{name}.log"))));
+        Process::spawn(&mut agent, &cluster.dir().join(format!("agent-{name}.log")))
     }
 
     pub fn stop_agent(&mut self, its: &Export) {
@@ -220,7 +245,7 @@ impl Drop for Provider {
             let log = fs::read_to_string(self.cluster.dir().join(format!("agent-{name}.log"))).unwrap_or_default();
             eprintln!(
                 "log of {name}:\n{}",
-                Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(8))).join("\n")
+                Vec::from_iter(log.lines().skip(log.lines().count().saturating_sub(4))).join("\n")
             );
         }
     }

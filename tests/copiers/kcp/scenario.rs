@@ -12,7 +12,7 @@ use crate::support::*;
 #[test]
 fn two_shards_and_two_agents_leave_nothing_stuck_orphaned_or_released_early() {
     let (mut provider, _server) = serving_both();
-    provider.kcp.start_second_shard();
+    provider.add_second_shard(&BOTH);
     let mut holders = vec![provider.hold(&DATABASES, &[]), provider.hold(&DATABASES, &[])];
     let queues = provider.hold(&QUEUES, &[]);
 

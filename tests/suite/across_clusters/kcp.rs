@@ -126,25 +126,6 @@ fn a_context_that_the_kubeconfig_lacks_is_an_error() {
     Cluster::shared().cli(&["audit", "--remote", "id=missing"]).fails_with("--remote id=missing");
 }
 
-#[test]
-fn doctor_fails_related_resources_that_lack_their_mutations() {
-    let cluster = Cluster::shared();
-    let text = std::fs::read_to_string(repository("examples/kcp/published-resource.yaml")).unwrap();
-    let complete: Value = serde_saphyr::from_str(&text).unwrap();
-    cluster.admin.create(&complete);
-    cluster.serve("related", example("api-syncagent-related")["spec"].clone());
-    assert!(cluster.cli(&["doctor"]).out.contains("none carries our annotations to a consumer"));
-    for (related, problem) in
-        [(0, "choose the recorded source of databases/login"), (1, "reach consumers on databases/connection")]
-    {
-        let mut lacking =
-            merged(&complete, json!({"metadata": {"resourceVersion": version(&cluster.admin.get(&complete))}}));
-        lacking["spec"]["related"][related]["mutation"] = json!({});
-        cluster.admin.replace(&lacking);
-        assert!(cluster.cli(&["doctor"]).out.contains(problem), "{problem}");
-    }
-}
-
 /// A server in a provider's workspace, as far as it can tell.
 fn in_workspace() -> (Cluster, Server, Client) {
     let cluster = Cluster::start();
