@@ -11,6 +11,12 @@ mod kyverno_programs;
 #[path = "../../tests/copiers/lab.rs"]
 #[allow(dead_code, reason = "as for the support")]
 mod lab;
+#[path = "../../tests/copiers/kcp/provider.rs"]
+#[allow(dead_code, reason = "as for the support")]
+mod provider;
+#[path = "../../tests/copiers/kcp/shards.rs"]
+#[allow(dead_code, reason = "as for the support")]
+mod shards;
 #[path = "../../tests/copiers/vault.rs"]
 #[allow(dead_code, reason = "the lab needs it")]
 mod vault;
@@ -18,6 +24,7 @@ mod vault;
 mod chart;
 mod cpu;
 mod growth;
+mod kcp;
 mod kinds;
 mod kyverno;
 mod latency;
@@ -30,7 +37,7 @@ mod stand_in;
 
 use std::ops::Range;
 
-const PARTS: [(&str, fn()); 8] = [
+const PARTS: [(&str, fn()); 9] = [
     ("cpu", cpu::run),
     ("latency", latency::run),
     ("kyverno", kyverno::run),
@@ -39,9 +46,10 @@ const PARTS: [(&str, fn()); 8] = [
     ("growth", growth::run),
     ("kinds", kinds::run),
     ("references", references::run),
+    ("kcp", kcp::run),
 ];
 /// The parts that need a folder from outside, and the variable that names it.
-const FOLDERS: [(&str, &str); 2] = [("kyverno", lab::FOLDER), ("references", references::FOLDER)];
+const FOLDERS: [(&str, &str); 3] = [("kyverno", lab::FOLDER), ("kcp", lab::FOLDER), ("references", references::FOLDER)];
 const WRITERS: usize = 8;
 
 fn main() {

@@ -18,6 +18,7 @@ mod server;
 mod shared;
 mod spares;
 mod stranger;
+mod syncagent;
 mod tools;
 mod webhook;
 
@@ -45,6 +46,7 @@ pub use recording::{Recorder, chain_of, replay, replay_part};
 pub use server::Server;
 pub use shared::SharedCluster;
 pub use stranger::{assert_strangers_are_refused, post_as_stranger, post_as_stranger_to, registered_path};
+pub use syncagent::{sha1, syncagent_markers};
 pub use tools::{conda_program, prometheus_tool, tool};
 
 pub use webhook::{MOST_CALLS, answer_json, register_webhook};

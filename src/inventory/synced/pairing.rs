@@ -65,7 +65,7 @@ impl Pairing<'_> {
             let cause = gap
                 .clone()
                 .map_or_else(|| Cause::SourceGone(Some(source.clone().into())), |it| Cause::Unseen(it.into()));
-            pairs.push(self.pair(End::Lacking(source, cause), End::Found(copy)));
+            pairs.push(self.pair(End::Lacking(source.into(), cause), End::Found(copy)));
         }
         unseen.extend(gap);
         Ok(pairs)
@@ -82,7 +82,7 @@ impl Pairing<'_> {
             let is_unbound =
                 self.kcp.is_some_and(|kcp| kcp.is_surely_unbound(self.workspace, (publication, local), &copy.object));
             let cause = if is_unbound { SyncFault::Unbound(self.workspace.clone()).into() } else { cause.clone() };
-            self.pair(End::Lacking(self.stated_source(copy, &kind), cause), End::Found(copy.clone()))
+            self.pair(End::Lacking(self.stated_source(copy, &kind).into(), cause), End::Found(copy.clone()))
         };
         self.copies().iter().map(pair).collect()
     }
@@ -96,7 +96,7 @@ impl Pairing<'_> {
             ..Reference::new(local, &namespace.into(), &name.into(), &SmolStr::default())
         };
         match unseen {
-            Some(unseen) => End::Lacking(place, Cause::Unseen(unseen.clone().into())),
+            Some(unseen) => End::Lacking(place.into(), Cause::Unseen(unseen.clone().into())),
             None => End::no_copy(source, place, is_selected, publication),
         }
     }

@@ -15,7 +15,7 @@ use crate::{
 pub enum End {
     Found(Arc<Sighting>),
     /// Where it would be, and why it is not there or was not seen.
-    Lacking(Reference, Cause),
+    Lacking(Box<Reference>, Cause),
 }
 
 pub struct Pair {
@@ -50,7 +50,7 @@ impl End {
             true => SyncFault::NotCreated,
             false => SyncFault::NotSeenByAgent,
         };
-        Self::Lacking(place, fault.into())
+        Self::Lacking(place.into(), fault.into())
     }
 }
 
@@ -99,7 +99,7 @@ impl Pair {
         let source = Some(self.source.reference().clone());
         Some(match (&self.source, &self.copy) {
             (End::Found(found), End::Lacking(..)) if found.object.is_deleting() => return None,
-            (_, End::Lacking(place, cause)) => missing(place.clone(), source, cause.clone()),
+            (_, End::Lacking(place, cause)) => missing(Reference::clone(place), source, cause.clone()),
             (End::Lacking(_, cause), End::Found(copy)) => present(copy, source, cause.clone().into()),
             (End::Found(found), End::Found(copy)) => {
                 let compared = self.compared(found, copy, &self.publication.mutations, shelves);
@@ -166,13 +166,13 @@ impl Pair {
         let End::Lacking(user, cause) = &self.source else { return None };
         let source = shelves[Side::Service as usize].get(origin).ok()??;
         (related.origin == Side::Service && cause.state().is_unknown())
-            .then(|| missing(user.clone(), Some(source.reference.clone()), cause.clone()))
+            .then(|| missing(Reference::clone(user), Some(source.reference.clone()), cause.clone()))
     }
 
     /// Only the synced object could say what this was copied from.
     fn link_without_user(&self, related: &Related, copy: &Sighting) -> Option<Link> {
         let cause = match &self.source {
-            End::Lacking(user, Cause::SourceGone(_)) => SyncFault::UserGone(user.clone()).into(),
+            End::Lacking(user, Cause::SourceGone(_)) => SyncFault::UserGone(Reference::clone(user)).into(),
             End::Lacking(_, cause) => cause.clone(),
             End::Found(_) => return None,
         };

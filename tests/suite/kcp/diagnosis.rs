@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    Provider, binding, claim_on_secrets, copy_of, copy_of_login, in_workspace, login, order, published_resource, sha1,
+    Provider, binding, claim_on_secrets, copy_of, copy_of_login, in_workspace, login, order, published_resource,
     with_finalizers,
 };
 use crate::support::*;

@@ -10,7 +10,6 @@ mod stand_in;
 
 use std::{fs, path::PathBuf, process::Command};
 
-use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -61,19 +60,9 @@ fn order(name: &str) -> Value {
     merged(&merged(&order, with_finalizers(&[CLEANUP])), json!({"spec": {"secretName": "login", "size": 1}}))
 }
 
-fn sha1(text: &str) -> String {
-    digest(&SHA1_FOR_LEGACY_USE_ONLY, text.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 fn copy_of(name: &str) -> Value {
-    let key = |name: &str| format!("syncagent.kcp.io/{name}");
-    let labels = json!({
-        key("agent-name"): "databases", key("remote-object-cluster"): WORKSPACE,
-        key("remote-object-namespace-hash"): sha1("shop"), key("remote-object-name-hash"): sha1(name),
-    });
-    let annotations = json!({key("remote-object-namespace"): "shop", key("remote-object-name"): name});
-    let body = json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": order(name)["spec"]});
-    merged(&object("example.org/v1", "Database", &format!("team-a/{name}")), body)
+    let copy = object("example.org/v1", "Database", &format!("team-a/{name}"));
+    merged(&copy, json!({"metadata": syncagent_markers(WORKSPACE, name), "spec": order(name)["spec"]}))
 }
 
 fn copy_of_login(user: &str) -> Value {
