@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     cluster::Query,
-    object::{Kind, Object},
+    object::{Address, Kind, Object},
     syncagent::CLUSTER_LABEL,
 };
 
@@ -55,13 +55,23 @@ impl Planner<'_> {
         let mut looks =
             BTreeSet::from_iter(self.feeds(site, Role::Bound).map(|(feed, _)| Look::list(feed, key, namespace)));
         for (user, used) in self.users_of(key).filter(|(_, used)| item.is_deleting() && used.is_to_be_held) {
-            looks.extend(self.feeds(&Site::Service, Role::Copies).map(|(feed, _)| Look::list(feed, key, "")));
-            let Some(place) = self.memory.place_of_related_copy(user, used) else { continue };
-            let feeds =
-                self.feeds(&Site::Service, Role::RelatedCopies).filter(|(_, kind)| kind.resource == place.resource);
-            looks.extend(feeds.map(|(feed, _)| Look::One { feed, key: Key::on_service_cluster(place.clone()) }));
+            match self.memory.copy_of(user) {
+                Some(copy) => looks.extend(self.looks_at(Role::Copies, &copy.address)),
+                // Only a search by label finds it, for which the API server may read every copy.
+                None => {
+                    looks.extend(self.feeds(&Site::Service, Role::Copies).map(|(feed, _)| Look::list(feed, key, "")))
+                }
+            }
+            if let Some(place) = self.memory.place_of_related_copy(user, used) {
+                looks.extend(self.looks_at(Role::RelatedCopies, place));
+            }
         }
         looks
+    }
+
+    fn looks_at(&self, role: Role, address: &Address) -> Option<Look> {
+        let (feed, _) = self.feeds(&Site::Service, role).find(|(_, kind)| kind.resource == address.resource)?;
+        Some(Look::One { feed, key: Key::on_service_cluster(address.clone()) })
     }
 
     fn feeds(&self, site: &Site, role: Role) -> impl Iterator<Item = (FeedId, &Kind)> {
@@ -78,7 +88,7 @@ impl Planner<'_> {
                 || prefix.debug_keys().iter().any(|key| object.annotations.contains(key))
         };
         let mut relevant = live.iter().filter(|object| feed.role != Role::Claimed || is_marked(object));
-        let is_gone = matches!(look, Look::One { key, .. } if live.is_empty() && self.memory.item(key).is_some());
+        let is_gone = matches!(look, Look::One { key, .. } if live.is_empty() && feed.members.contains(key));
         is_gone || relevant.any(|object| object.resource_version.parse().map_or(true, |it: u64| it > feed.version))
     }
 

@@ -13,7 +13,8 @@ use super::{
 };
 use crate::{cluster::WatchEvent, object::Address, syncagent::Tag};
 
-struct Lookup<K, V>(BTreeMap<K, BTreeSet<V>>);
+/// Most sets have one value, and a set makes room for eleven. Hence the box.
+struct Lookup<K, V>(BTreeMap<K, BTreeSet<Box<V>>>);
 
 impl<K, V> Default for Lookup<K, V> {
     fn default() -> Self {
@@ -31,7 +32,7 @@ impl<K: Ord + Clone, V: Ord + Clone> Lookup<K, V> {
     fn file(&mut self, filing: Filing, key: &K, value: &V) {
         let values = self.0.entry(key.clone()).or_default();
         match filing {
-            Filing::Add => values.insert(value.clone()),
+            Filing::Add => values.insert(Box::new(value.clone())),
             Filing::Remove => values.remove(value),
         };
         if values.is_empty() {
@@ -40,7 +41,7 @@ impl<K: Ord + Clone, V: Ord + Clone> Lookup<K, V> {
     }
 
     fn get<'a>(&'a self, key: &K) -> impl DoubleEndedIterator<Item = &'a V> + use<'a, K, V> {
-        self.0.get(key).into_iter().flatten()
+        self.0.get(key).into_iter().flatten().map(Box::as_ref)
     }
 }
 

@@ -5,7 +5,7 @@ use std::{fs, os::unix::fs::PermissionsExt, sync::atomic::Ordering};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{OURS, Provider, login, order, published_resource, with_finalizers};
+use super::{OURS, Provider, copy_of_login, login, order, published_resource, with_finalizers};
 use crate::support::*;
 
 #[test]
@@ -110,6 +110,19 @@ fn an_object_that_comes_and_goes_causes_no_list_of_its_namespace() {
         .filter(|call| call["user"]["username"] == "provenance" && call["objectRef"]["namespace"] == "shop");
     let verbs = Vec::from_iter(in_shop.map(|call| json!([call["verb"], call["objectRef"]["name"]])));
     assert!(verbs.contains(&json!(["patch", "zz"])) && verbs.iter().all(|call| call[1].is_string()), "{verbs:?}");
+}
+
+#[test]
+fn the_release_of_a_deleted_secret_causes_no_search_of_the_service_cluster() {
+    let provider = Provider::synced(&["a"]);
+    let _holder = provider.hold("").ready();
+    provider.kcp.admin.delete(&login());
+    provider.kcp.admin.patch(&login(), with_finalizers(&[OURS]));
+    provider.service.admin.delete(&copy_of_login("a"));
+    provider.kcp.admin.when_gone(&login());
+    let calls = provider.service.audit_log();
+    let any_with = |selector| calls.iter().any(|call| call["requestURI"].to_string().contains(selector));
+    assert_eq!([any_with("metadata.name%3Da-login"), any_with("remote-object-cluster%3D")], [true, false]);
 }
 
 #[test]
