@@ -33,6 +33,7 @@ pub enum SyncFault {
     Unbound(SmolStr),
     /// With the synced object for which a related resource was copied.
     UserGone(Source),
+    UserBehind,
 }
 
 impl SyncFault {
@@ -47,6 +48,7 @@ impl SyncFault {
             Self::CopyNotDeleted | Self::DeletionWaits(_) => (State::Diverged, "DeletionWaits"),
             Self::Unbound(_) => (State::Orphaned, "WorkspaceUnbound"),
             Self::UserGone(_) => (State::Untargeted, "SyncedObjectGone"),
+            Self::UserBehind => (State::Unresolved, "SyncedObjectBehind"),
         }
     }
 }
@@ -55,6 +57,7 @@ impl fmt::Display for SyncFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let paths = |paths: &[String]| listed(&Vec::from_iter(paths.iter().map(|path| quoted(path))));
         match self {
+            Self::UserBehind => write!(f, "the synced object's copy is behind, and may name another source for this"),
             Self::NotSeenByAgent => {
                 write!(f, "the agent has not seen the source, which lacks its finalizer; is it running?")
             }

@@ -87,10 +87,9 @@ impl Memory {
         Some((*id, self.feed(*id)?))
     }
 
-    /// The bound objects that name this claimed one, each with a way in which it does.
-    pub fn users_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = (&'a Item, &'a Use)> {
-        let users = self.users.get(key).filter_map(|user| self.item(user));
-        users.flat_map(|user| user.uses().iter().filter(|it| it.address == key.address).map(move |it| (user, it)))
+    /// The bound objects that name this claimed one.
+    pub fn users_of<'a>(&'a self, key: &'a Key) -> impl Iterator<Item = &'a Item> {
+        self.users.get(key).filter_map(|user| self.item(user))
     }
 
     pub fn copy_of(&self, item: &Item) -> Option<&Copy> {

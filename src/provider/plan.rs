@@ -103,9 +103,10 @@ impl<'a> Planner<'a> {
         self.rules.holding.agent().is_some() && item.has_agents_finalizer()
     }
 
-    /// The synced objects that name this claimed one.
+    /// The synced objects that name this claimed one, each with a way in which it does.
     pub fn users_of(&self, key: &'a Key) -> impl Iterator<Item = (&'a Item, &'a Use)> {
-        self.memory.users_of(key).filter(|(user, _)| self.is_synced(user))
+        let users = self.memory.users_of(key).filter(|user| self.is_synced(user));
+        users.flat_map(|user| user.uses().iter().filter(|it| it.address == key.address).map(move |it| (user, it)))
     }
 
     fn for_bound(&self, item: &Item, site: &Site) -> Wanted {

@@ -1,6 +1,6 @@
 //! What is kept of each object that a watch brings. No Secret's data is read.
 
-use std::{fmt, num::NonZeroU32, sync::Arc};
+use std::{collections::BTreeSet, fmt, num::NonZeroU32, sync::Arc};
 
 use serde_json::Value;
 use smol_str::SmolStr;
@@ -9,7 +9,7 @@ use super::{feed::Role, rules::Rules};
 use crate::{
     cluster::{Parser, Query, attempts, object_parser},
     object::{Address, Extract, Kind, Object, Path, Resource, names},
-    syncagent::{CLEANUP, CLUSTER_LABEL, Places, Publication, Side, Tag, WORKSPACE_PATH, Workspace},
+    syncagent::{CLEANUP, CLUSTER_LABEL, MOST_PLACES, Places, Publication, Side, Tag, WORKSPACE_PATH, Workspace},
 };
 
 /// On the service cluster, `workspace` is empty.
@@ -219,7 +219,8 @@ impl Reading {
         }
         let taken_along = uses.len();
         for (path, resource) in &self.references {
-            for name in object.field(path).into_iter().flatten().filter_map(Value::as_str) {
+            let names = BTreeSet::from_iter(object.field(path).into_iter().flatten().filter_map(Value::as_str));
+            for name in names.into_iter().take(MOST_PLACES) {
                 let is_it = |it: &Use| it.address.resource == *resource && it.address.name == name;
                 if uses[..taken_along].iter().any(is_it) {
                     uses[..taken_along].iter_mut().filter(|it| is_it(it)).for_each(|it| it.is_to_be_held = true);
@@ -237,5 +238,31 @@ impl Reading {
         let path = object.annotations.get(WORKSPACE_PATH).map(SmolStr::as_str);
         let related = self.related_places(Side::Service, json, Workspace { id: &tag.workspace, path });
         Some(Copy { address: object.address(&self.kind.resource), tag, related })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn number_of_uses(names: Vec<String>) -> usize {
+        let path = Path::parse("spec.secrets[*]").unwrap();
+        let json = json!({"metadata": {"namespace": "shop", "name": "a"}, "spec": {"secrets": names}}).to_string();
+        let object = object_parser(vec![Extract { path: path.clone(), is_template: false }])(&json).unwrap();
+        let kind = Kind::guessed("example.org/v1", "Database", true);
+        let reading = Reading { references: vec![(path, "secrets".into())], ..Reading::new(Role::Bound, &kind) };
+        reading.uses("consumer", &object, &json).len()
+    }
+
+    #[test]
+    fn a_name_that_is_repeated_is_one_use() {
+        assert_eq!(number_of_uses(vec!["login".into(); 2 * MOST_PLACES]), 1);
+    }
+
+    #[test]
+    fn one_reference_holds_a_bounded_number_of_objects() {
+        assert_eq!(number_of_uses((0..2 * MOST_PLACES).map(|n| format!("login-{n}")).collect()), MOST_PLACES);
     }
 }

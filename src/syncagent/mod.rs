@@ -12,7 +12,7 @@ mod tag;
 mod tests;
 
 pub use naming::{Places, Workspace};
-pub use publication::{Mutations, Publication, Related, Side, publications};
+pub use publication::{MOST_PLACES, Mutations, Publication, Related, Side, publications};
 pub use tag::{Tag, state_secret_name};
 
 pub const PUBLISHED_RESOURCES: &str = "publishedresources.syncagent.kcp.io";

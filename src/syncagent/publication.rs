@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Two lists in one small object could name millions of places.
-const MOST_PLACES: usize = 1024;
+pub const MOST_PLACES: usize = 1024;
 const DEFAULT_NAMESPACE: &str = "{{ .ClusterName }}";
 const DEFAULT_NAME: &str = "{{ .Object.metadata.namespace | sha3short }}-{{ .Object.metadata.name | sha3short }}";
 /// The placeholders of the agent's older syntax. One that begins as another does comes before that.

@@ -209,7 +209,12 @@ fn missing(object: Reference, source: Option<Reference>, cause: Cause) -> Link {
 /// While the copy's spec is behind, the two ends may name different related resources.
 fn as_possible(mut link: Link) -> Link {
     if let Some(finding) = link.finding.as_mut().filter(|_| !link.is_missing) {
-        finding.withdraw_for(finding.verdict.clone());
+        let is_left_behind = finding.verdict.is_left_behind();
+        finding.withdraw_for(if is_left_behind {
+            Cause::from(SyncFault::UserBehind).into()
+        } else {
+            finding.verdict.clone()
+        });
     }
     link
 }

@@ -164,6 +164,14 @@ fn prune_deletes_the_copy_of_a_secret_that_is_gone_and_no_other() {
 }
 
 #[test]
+fn a_secrets_copy_is_not_left_behind_by_a_change_that_the_agent_has_yet_to_sync() {
+    let provider = Provider::synced(&["a"]);
+    provider.kcp.admin.patch(&order("a"), json!({"spec": {"secretName": "not-made-yet"}}));
+    let audited = lines(&provider, "audit --workspace consumer");
+    assert!(audited.contains(&"a-login unresolved SyncedObjectBehind".into()), "{audited:?}");
+}
+
+#[test]
 fn the_path_of_a_workspace_stands_beside_its_id() {
     let cluster = Cluster::shared();
     cluster.serve("syncagent", example("api-syncagent")["spec"].clone());
