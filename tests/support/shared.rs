@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::{
     Cluster, OPT_IN, Reaper, Server, crd, eventually, labels, merged, namespace, object, until, url_of, version,
+    webhook_configuration,
 };
 
 /// As API version, kind and scope. They are defined before the garbage collector starts.
@@ -119,6 +120,14 @@ impl Environment {
         cluster.start_controllers();
         cluster.standard_namespaces();
         let server = Server::beside(&cluster, &[]);
+        // On a busy machine a debug build can take over 2 s for a large review, and the write would then fail open.
+        let longest_timeout = json!([{"op": "replace", "path": "/webhooks/0/timeoutSeconds", "value": 30}]);
+        cluster.admin.expect(
+            "PATCH",
+            &url_of(&webhook_configuration()),
+            "application/json-patch+json",
+            &longest_timeout,
+        );
         let reaper = Reaper::of(cluster.pids().chain([server.pid()]), &[cluster.dir(), server.dir()]);
         Self { collections: collections(&cluster), _reaper: reaper, cluster, server }
     }
