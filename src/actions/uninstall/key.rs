@@ -1,5 +1,7 @@
 //! Whether it is right to go on without the key that opens some records.
 
+use std::collections::BTreeSet;
+
 use anyhow::bail;
 
 use super::{Plan, records::Records};
@@ -60,8 +62,8 @@ impl KeyCheck<'_> {
     /// A record also fails to open on a clone, and anyone can type one outside the namespaces that we guard.
     async fn is_wrong_key(&self, locked: &[(&Kind, &Object)], records: &Records) -> bool {
         let opted_in = registration::opted_in(self.api, self.home).await.ok();
-        let is_guarded =
-            |object: &Object| opted_in.as_ref().is_none_or(|all| all.iter().any(|it| it.name == object.namespace));
+        let opted_in = opted_in.map(|all| BTreeSet::from_iter(all.into_iter().map(|namespace| namespace.name)));
+        let is_guarded = |object: &Object| opted_in.as_ref().is_none_or(|all| all.contains(&object.namespace));
         let mut guarded = locked.iter().filter(|(_, object)| is_guarded(object));
         guarded.any(|(kind, object)| !records.has_opened_any() || records.open(kind, object) != Opened::Absent)
     }
