@@ -8,8 +8,8 @@ COPY . .
 # from procedural macros, which cannot be static.
 RUN target=$(rustc --print host-tuple) \
  && RUSTFLAGS='-C target-feature=+crt-static -C strip=symbols' \
-    cargo build --locked --release --target "$target" --bin kube-provenance \
- && cp "target/$target/release/kube-provenance" / \
+    cargo build --locked --profile dist --target "$target" --bin kube-provenance \
+ && cp "target/$target/dist/kube-provenance" / \
  && rm -rf target
 
 FROM ${RUNTIME_IMAGE}
