@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use k8s_openapi::ByteString;
+use k8s_openapi::{ByteString, jiff::Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -87,4 +87,8 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
 /// Empty unless the value is a string.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+pub fn time(value: &Value) -> Option<Timestamp> {
+    text(value).parse().ok()
 }

@@ -85,12 +85,15 @@ enum Form {
     InventoryId,
 }
 
+/// From the map that holds a reference to how the value is taken up by it.
+pub type UptakeBy<'a> = &'a dyn Fn(&Value) -> Uptake;
+
 /// One thing that a value picks, and the namespace that the value itself gives.
 type Picked<'a> = (Option<&'a str>, Pick);
 
 impl Field {
     /// `prefix` is the path of `within`. `own_namespace` is empty for a cluster-scoped referrer.
-    pub fn pointers(&self, within: &Value, prefix: &str, own_namespace: &str, uptake: Uptake) -> Vec<Pointer> {
+    pub fn pointers(&self, within: &Value, prefix: &str, own_namespace: &str, uptake_by: UptakeBy<'_>) -> Vec<Pointer> {
         let mut pointers = Vec::new();
         for reference in self.at.select(within).into_iter().filter(|reference| self.applies_to(reference)) {
             for (key, stem, value) in self.values_in(reference) {
@@ -105,7 +108,7 @@ impl Field {
                         pick: pick.clone(),
                         via: format!("{prefix}{}.{key}", self.at.as_str()),
                         found,
-                        uptake,
+                        uptake: uptake_by(reference),
                     }));
                 }
             }

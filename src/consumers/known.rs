@@ -3,16 +3,17 @@
 use serde_json::Value;
 
 use super::{
-    fields::{FIELDS, Field},
+    fields::{FIELDS, Field, UptakeBy},
+    pod::LivePod,
     pointer::Pointer,
-    restart::{LivePod, Uptake},
+    restart::Uptake,
 };
-use crate::{
-    decode::{items, text},
-    object::Resource,
-};
+use crate::{decode::items, object::Resource};
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
+/// Each mount costs a look at all of its volume's items, and a tenant can write any number of both.
+const MOST_MOUNTS_JUDGED: usize = 64;
+const LATER: UptakeBy<'_> = &|_| Uptake::Later;
 
 pub fn kinds_with_known_fields() -> impl Iterator<Item = &'static Resource> {
     FIELDS.pod_specs.keys().chain(FIELDS.other_kinds.iter().flat_map(|kinds| &kinds.from))
@@ -30,13 +31,13 @@ pub fn has_pod_spec(resource: &str) -> bool {
 pub fn pointers(resource: &str, namespace: &str, body: &Value) -> Vec<Pointer> {
     let mut reader = Reader { namespace, pointers: Vec::new() };
     for kinds in FIELDS.other_kinds.iter().filter(|kinds| kinds.from.iter().any(|from| from == resource)) {
-        reader.read(&kinds.fields, "", body, Uptake::Later);
+        reader.read(&kinds.fields, "", body, LATER);
     }
     if let Some(path) = FIELDS.pod_specs.get(resource) {
-        reader.read(&FIELDS.in_metadata, "metadata.", &body["metadata"], Uptake::Later);
+        reader.read(&FIELDS.in_metadata, "metadata.", &body["metadata"], LATER);
         if let Some(template) = path.as_str().strip_suffix(".spec") {
             let metadata = template.split('.').chain(["metadata"]).fold(body, |value, key| &value[key]);
-            reader.read(&FIELDS.in_metadata, &format!("{template}.metadata."), metadata, Uptake::Later);
+            reader.read(&FIELDS.in_metadata, &format!("{template}.metadata."), metadata, LATER);
         }
         let pod = LivePod::of(resource, body);
         path.select(body).into_iter().for_each(|spec| reader.read_pod_spec(path.as_str(), spec, pod));
@@ -50,35 +51,46 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, fields: &[Field], prefix: &str, within: &Value, uptake: Uptake) {
-        self.pointers.extend(fields.iter().flat_map(|field| field.pointers(within, prefix, self.namespace, uptake)));
+    fn read(&mut self, fields: &[Field], prefix: &str, within: &Value, uptake_by: UptakeBy<'_>) {
+        self.pointers.extend(fields.iter().flat_map(|field| field.pointers(within, prefix, self.namespace, uptake_by)));
     }
 
     /// `pod` is `None` for a template.
     fn read_pod_spec(&mut self, path: &str, spec: &Value, pod: Option<LivePod<'_>>) {
-        let at_start_of = |container| pod.map_or(Uptake::Later, |pod| pod.at_start_of(container));
-        self.read(&FIELDS.in_pod_spec, &format!("{path}."), spec, Uptake::Later);
+        self.read(&FIELDS.in_pod_spec, &format!("{path}."), spec, LATER);
         for list in CONTAINER_LISTS {
             for container in items(&spec[list]) {
                 let prefix = format!("{path}.{list}[*].");
-                self.read(&FIELDS.in_container, &prefix, container, at_start_of(container));
-                let through_the_api = pod.map_or(Uptake::Later, LivePod::through_the_api);
-                self.read(&FIELDS.for_program, &prefix, container, through_the_api);
+                let by_environment = |it: &Value| pod.map_or(Uptake::Later, |pod| pod.by_environment(container, it));
+                self.read(&FIELDS.in_container, &prefix, container, &by_environment);
+                let through_the_api = |_: &Value| pod.map_or(Uptake::Later, LivePod::through_the_api);
+                self.read(&FIELDS.for_program, &prefix, container, &through_the_api);
             }
         }
         let prefix = format!("{path}.volumes[*].");
         for volume in items(&spec["volumes"]) {
-            self.read(&FIELDS.in_volume, &prefix, volume, pod.map_or(Uptake::Later, LivePod::by_volume));
-            let containers = CONTAINER_LISTS.into_iter().flat_map(|list| items(&spec[list]));
-            for container in containers.filter(|container| mounts_sub_path(container, volume)) {
-                self.read(&FIELDS.in_volume, &prefix, volume, at_start_of(container));
+            match pod {
+                Some(pod) => self.read_mounts(&prefix, spec, volume, pod),
+                None => self.read(&FIELDS.in_volume, &prefix, volume, LATER),
             }
         }
     }
-}
 
-/// The kubelet does not update such a mount.
-fn mounts_sub_path(container: &Value, volume: &Value) -> bool {
-    let mut mounts = items(&container["volumeMounts"]).filter(|mount| mount["name"] == volume["name"]);
-    mounts.any(|mount| ["subPath", "subPathExpr"].into_iter().any(|field| !text(&mount[field]).is_empty()))
+    fn read_mounts(&mut self, prefix: &str, spec: &Value, volume: &Value, pod: LivePod<'_>) {
+        let mut mounts = Vec::new();
+        for container in CONTAINER_LISTS.into_iter().flat_map(|list| items(&spec[list])) {
+            let its = items(&container["volumeMounts"]).filter(|mount| mount["name"] == volume["name"]);
+            mounts.extend(its.map(|mount| (container, mount)));
+        }
+        if mounts.len() > MOST_MOUNTS_JUDGED {
+            return self.read(&FIELDS.in_volume, prefix, volume, &|_| Uptake::Untold);
+        }
+        // The kubelet keeps such a volume too, and an ephemeral container may yet mount it.
+        if mounts.is_empty() {
+            mounts.push((&Value::Null, &Value::Null));
+        }
+        for (container, mount) in mounts {
+            self.read(&FIELDS.in_volume, prefix, volume, &|source| pod.by_mount(container, mount, volume, source));
+        }
+    }
 }

@@ -3,8 +3,11 @@
 //! reference at all. So finding none never means that an object is unused.
 
 mod fields;
+mod history;
 mod known;
 mod names;
+mod node_cache;
+mod pod;
 mod pointer;
 mod reach;
 mod referrers;
@@ -17,10 +20,11 @@ mod values;
 mod wanted;
 mod words;
 
+pub use history::History;
 pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields};
 pub use names::Vocabulary;
 pub use pointer::{CONSUMED, Match, Pick, Pointer};
 pub use reach::{Reach, is_built_in};
 pub use referrers::{Consumer, Referrer, Referrers};
-pub use restart::{Age, Restart, Uptake};
+pub use restart::{Restart, Uptake};
 pub use search::Search;

@@ -99,7 +99,8 @@ impl NameSearch {
             };
             for meant in namespaces {
                 let of = Mention { resource: resource.clone(), name: name.clone(), namespace: meant.cloned() };
-                let used = |via: &String| Use { of: of.clone(), via: via.clone(), found, uptake: subject.uptake };
+                let used =
+                    |via: &String| Use { of: of.clone(), via: via.clone(), found, uptake: subject.uptake.clone() };
                 uses.extend(paths.iter().filter(|_| wanted.includes(&of)).map(used));
             }
         }

@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
     fields::FIELDS,
+    history::History,
+    node_cache::{EarlierUse, Tenure},
     pointer::Match,
-    restart::{Age, Restart, Uptake},
+    restart::{Restart, Uptake},
     wanted::{Mention, Use},
 };
 use crate::{
@@ -43,6 +46,7 @@ pub struct Referrer {
     controller: Option<Owner>,
     uses: Vec<Use>,
     owners: Vec<Address>,
+    tenure: Tenure,
 }
 
 impl Referrer {
@@ -51,11 +55,15 @@ impl Referrer {
     }
 
     pub fn without_controller(object: Source, uses: Vec<Use>) -> Self {
-        Self { object, tool: None, controller: None, uses, owners: Vec::new() }
+        Self { object, tool: None, controller: None, uses, owners: Vec::new(), tenure: Tenure::Unrelated }
     }
 
     pub fn owned_by(self, owners: Vec<Address>) -> Self {
         Self { owners, ..self }
+    }
+
+    pub(super) fn with_tenure(self, tenure: Tenure) -> Self {
+        Self { tenure, ..self }
     }
 
     /// One of a kind that a policy declares, with the values at that policy's path.
@@ -143,21 +151,25 @@ impl Referrers {
     /// Whether any has taken the value up at a known time, so that it matters when that was written.
     pub fn take_up(&self, address: &Address) -> bool {
         let mut uses = self.uses_of(address).into_iter().flatten();
-        uses.any(|(_, used)| !matches!(used.uptake, Uptake::Later | Uptake::Once(None)))
+        uses.any(|(_, used)| matches!(used.uptake, Uptake::Delivered(_)))
     }
 
     pub fn surest_consumer_of(&self, address: &Address) -> Option<Consumer> {
         let firsts = self.uses_of(address).into_iter().filter_map(|mut uses| uses.next());
-        firsts.min_by_key(|(_, used)| used.found).map(|(referrer, used)| self.consumer(referrer, used, Age::default()))
+        let (referrer, used) = firsts.min_by_key(|(_, used)| used.found)?;
+        Some(self.consumer(referrer, used, Restart::Unknown))
     }
 
     /// The surest come first, and those of one object stay together. It has a bare name only if it has nothing better.
-    pub fn consumers_of(&self, address: &Address, age: Age) -> Vec<Consumer> {
+    pub fn consumers_of(&self, address: &Address, history: &History, now: Timestamp) -> Vec<Consumer> {
+        let by_field = self.uses_of(address).into_iter().flatten().filter(|(_, used)| used.found == Match::Field);
+        let earlier_use = EarlierUse::among(by_field.map(|(referrer, _)| &referrer.tenure), history);
         let mut by_object = BTreeMap::<_, BTreeMap<&String, Consumer>>::new();
         for (referrer, used) in self.uses_of(address).into_iter().flatten() {
             let by_path = by_object.entry((referrer.object.address(), referrer.tool)).or_default();
-            let consumer = by_path.entry(&used.via).or_insert_with(|| self.consumer(referrer, used, age));
-            consumer.needs_restart = consumer.needs_restart.max(used.uptake.restart(age));
+            let restart = used.uptake.restart(history, earlier_use.cache_of(&referrer.tenure), now);
+            let consumer = by_path.entry(&used.via).or_insert_with(|| self.consumer(referrer, used, restart));
+            consumer.needs_restart = consumer.needs_restart.max(restart);
             consumer.found = consumer.found.min(used.found);
         }
         let mut objects = Vec::from_iter(by_object.into_values().map(|by_path| Vec::from_iter(by_path.into_values())));
@@ -175,13 +187,13 @@ impl Referrers {
         self.all.iter().flat_map(|referrer| referrer.owners.iter().map(|owner| (&referrer.object, owner)))
     }
 
-    fn consumer(&self, referrer: &Referrer, Use { via, found, uptake, .. }: &Use, age: Age) -> Consumer {
+    fn consumer(&self, referrer: &Referrer, Use { via, found, .. }: &Use, needs_restart: Restart) -> Consumer {
         Consumer {
             object: referrer.object.clone(),
             tool: referrer.tool,
             via: via.clone(),
             found: *found,
-            needs_restart: uptake.restart(age),
+            needs_restart,
             workload: self.workload(referrer),
         }
     }

@@ -1,10 +1,13 @@
 //! Whether a Pod goes on with a value that its Secret or ConfigMap no longer has.
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use smol_str::SmolStr;
 
-use crate::decode::{items, text};
+use super::history::History;
+
+/// By default a kubelet updates a Pod's volumes at most 90 s after it last did.
+const VOLUME_LAG: SignedDuration = SignedDuration::from_secs(120);
 
 /// In rising order of urgency. In JSON it is false, null or true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,76 +24,115 @@ impl Serialize for Restart {
 }
 
 /// How a consumer comes by the value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Uptake {
     /// It has yet to, or does so at each use.
     Later,
-    /// A container did when it started, at this time if that is known.
-    Once(Option<Timestamp>),
-    /// The kubelet has kept a volume up to date since this time.
-    Mounted(Option<Timestamp>),
+    /// Nothing shows when, as where a running program reads the object itself.
+    Untold,
+    Delivered(Box<Delivery>),
 }
 
-/// What is known of when an object got its content.
-#[derive(Clone, Copy, Default)]
-pub struct Age {
-    pub created: Option<Timestamp>,
-    /// No later than this. The same write may have changed only metadata.
-    pub content_written: Option<Timestamp>,
+/// What the kubelet has given to a Pod.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub route: Route,
+    pub selection: Selection,
+    /// When the kubelet took the Pod on.
+    pub pod_started: Option<Timestamp>,
+    pub pod_version: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Route {
+    /// As variables, when a container started.
+    Environment(Option<Timestamp>),
+    /// As a volume was when a container started: by a `subPath`, or to an init container that has finished.
+    VolumeAsOf(Option<Timestamp>),
+    /// In a volume that the kubelet keeps up to date.
+    Volume,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// `None` stands for all.
+    pub keys: Option<Vec<SmolStr>>,
+    /// Without one of these the container would not have started, and its volume is not updated at all.
+    pub required: Vec<SmolStr>,
+}
+
+/// Whose content a kubelet hands out under the object's name. It stops watching an immutable object, and keeps it
+/// for as long as any Pod on its node refers to that name, also after the object is deleted and made again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NodeCache {
+    Current,
+    PerhapsEarlierObject,
 }
 
 impl Uptake {
-    /// Times are in whole seconds, so within one second the order is unknown.
-    pub fn restart(self, Age { created, content_written }: Age) -> Restart {
-        let is_before = |start: Timestamp, time: Option<Timestamp>| time.is_some_and(|time| start < time);
+    pub fn restart(&self, history: &History, cache: NodeCache, now: Timestamp) -> Restart {
         match self {
-            Self::Once(Some(start)) if is_before(start, content_written.max(created)) => Restart::Needed,
-            Self::Once(Some(start)) if content_written.is_some_and(|written| written < start) => Restart::NotNeeded,
-            Self::Once(_) => Restart::Unknown,
-            // It mounted an earlier object of this name. If that was immutable, the kubelet stopped watching.
-            Self::Mounted(Some(start)) if is_before(start, created) => Restart::Unknown,
-            Self::Mounted(_) | Self::Later => Restart::NotNeeded,
+            Self::Later => Restart::NotNeeded,
+            Self::Untold => Restart::Unknown,
+            Self::Delivered(delivery) if cache == NodeCache::Current => delivery.restart(history, now),
+            Self::Delivered(delivery) => delivery.restart(history, now).max(Restart::Unknown),
         }
     }
 }
 
-/// The status of a Pod that has not ended, and is not about to.
-#[derive(Clone, Copy)]
-pub struct LivePod<'a>(&'a Value);
-
-impl<'a> LivePod<'a> {
-    pub fn of(resource: &str, body: &'a Value) -> Option<Self> {
-        let has_ended = ["Succeeded", "Failed"].contains(&text(&body["status"]["phase"]));
-        let is_live = resource == "pods" && !has_ended && body["metadata"]["deletionTimestamp"].is_null();
-        is_live.then_some(Self(&body["status"]))
-    }
-
-    /// A program that is told of an object reads it itself, and nothing shows when.
-    pub fn through_the_api(self) -> Uptake {
-        if self.0["phase"] == "Pending" { Uptake::Later } else { Uptake::Once(None) }
-    }
-
-    /// For a value that this container takes at its start.
-    pub fn at_start_of(self, container: &Value) -> Uptake {
-        let status_in = |list: &str| items(&self.0[list]).find(|status| status["name"] == container["name"]);
-        let as_init = status_in("initContainerStatuses");
-        let Some(status) = as_init.or(status_in("containerStatuses")).or(status_in("ephemeralContainerStatuses"))
-        else {
-            return if self.0["phase"] == "Pending" { Uptake::Later } else { Uptake::Once(time(&self.0["startTime"])) };
+impl Delivery {
+    fn restart(&self, history: &History, now: Timestamp) -> Restart {
+        if self.selection.required.iter().any(|key| history.lacks(key)) {
+            return Restart::Needed;
+        }
+        let has_seen_removal = self.has_seen_removal(history);
+        let Some(keys) = &self.selection.keys else {
+            let by_time = self.after_write(history.any_key_written(), history, now);
+            return if has_seen_removal { by_time.max(Restart::Unknown) } else { by_time };
         };
-        // What an init container made of the value outlasts it.
-        let finished = status["state"].get("terminated").filter(|_| as_init.is_some());
-        status["state"]
-            .get("running")
-            .or(finished)
-            .map_or(Uptake::Later, |state| Uptake::Once(time(&state["startedAt"])))
+        let by_key = |key: &SmolStr| match self.route {
+            _ if !history.lacks(key) => self.after_write(history.key_written(key), history, now),
+            Route::Environment(_) | Route::VolumeAsOf(_) if has_seen_removal => Restart::Needed,
+            Route::Volume if !has_seen_removal => self.after_write(history.content_written, history, now),
+            // It is optional, so it may never have been there.
+            _ => Restart::Unknown,
+        };
+        keys.iter().map(by_key).max().unwrap_or(Restart::Unknown)
     }
 
-    pub fn by_volume(self) -> Uptake {
-        if self.0["phase"] == "Pending" { Uptake::Later } else { Uptake::Mounted(time(&self.0["startTime"])) }
+    /// The object was written after the Pod last was, and no time shows it. So that write only removed something.
+    fn has_seen_removal(&self, history: &History) -> bool {
+        let since = match self.route {
+            Route::Environment(started) | Route::VolumeAsOf(started) => started,
+            Route::Volume => self.pod_started,
+        };
+        is_before(self.pod_version, history.version) && is_before(history.last_timed_write, since)
+    }
+
+    /// Times are in whole seconds, so within one second the order is unknown.
+    fn after_write(&self, written: Option<Timestamp>, history: &History, now: Timestamp) -> Restart {
+        let is_in_volume_by = |moment| self.is_in_volume_by(moment, written, history);
+        match self.route {
+            Route::Environment(start) | Route::VolumeAsOf(start) if is_before(start, written.max(history.created)) => {
+                Restart::Needed
+            }
+            Route::Environment(start) if is_before(written, start) => Restart::NotNeeded,
+            Route::VolumeAsOf(Some(start)) if is_before(written, Some(start)) && is_in_volume_by(start) => {
+                Restart::NotNeeded
+            }
+            Route::Volume if is_in_volume_by(now) => Restart::NotNeeded,
+            _ => Restart::Unknown,
+        }
+    }
+
+    fn is_in_volume_by(&self, moment: Timestamp, written: Option<Timestamp>, history: &History) -> bool {
+        let Some(written) = written else { return false };
+        let had_nothing_older = is_before(Some(written), self.pod_started) || Some(written) == history.created;
+        had_nothing_older || moment.duration_since(written) > VOLUME_LAG
     }
 }
 
-fn time(value: &Value) -> Option<Timestamp> {
-    text(value).parse().ok()
+/// False if either is unknown.
+pub(super) fn is_before<T: Ord>(first: Option<T>, second: Option<T>) -> bool {
+    first.zip(second).is_some_and(|(first, second)| first < second)
 }

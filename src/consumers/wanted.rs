@@ -77,7 +77,7 @@ impl Wanted {
     }
 
     pub fn uses_by(&self, pointer: &Pointer) -> Vec<Use> {
-        let used = |of| Use { of, via: pointer.via.clone(), found: pointer.found, uptake: pointer.uptake };
+        let used = |of| Use { of, via: pointer.via.clone(), found: pointer.found, uptake: pointer.uptake.clone() };
         self.meant_by(pointer).into_iter().map(used).collect()
     }
 

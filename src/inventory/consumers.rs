@@ -5,6 +5,8 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::jiff::Timestamp;
+
 use super::{
     Inventory,
     reader::{Extent, Reader},
@@ -52,13 +54,14 @@ impl Inventory {
         &mut self,
         addresses: &BTreeSet<Address>,
     ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
+        let now = Timestamp::now();
         let Found { referrers, unseen, .. } = self.search(addresses, &[]).await?;
         let wanted = Vec::from_iter(addresses.iter().filter(|address| self.has_known_referrers(address)));
         let taken_up = Vec::from_iter(wanted.iter().copied().filter(|address| referrers.take_up(address)));
         self.ask(|_, needs| needs.authorships.extend(taken_up.iter().copied().cloned())).await?;
         let consumers_of = |address: &Address| {
-            let age = self.snapshot.authorship(address).map(|authorship| authorship.age).unwrap_or_default();
-            (address.clone(), referrers.consumers_of(address, age))
+            let history = self.snapshot.authorship(address).map(|it| it.history.clone()).unwrap_or_default();
+            (address.clone(), referrers.consumers_of(address, &history, now))
         };
         Ok((wanted.into_iter().map(consumers_of).collect(), unseen))
     }

@@ -3,21 +3,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    consumers::Age,
+    consumers::History,
     decode::{items, text},
+    object::managed::{content_keys, owned_fields, owned_keys},
 };
-
-/// A server-side apply of `stringData` owns that, and not the `data` that it becomes.
-const CONTENT: [&str; 3] = ["data", "binaryData", "stringData"];
 
 /// It holds the names of the data's keys, and none of their values.
 pub struct Authorship {
     pub resource_version: String,
-    pub age: Age,
+    pub history: History,
     /// Each field manager, with one of the fields that it owns.
     pub managers: BTreeMap<String, String>,
     pub keys: BTreeSet<String>,
@@ -31,9 +28,9 @@ impl Authorship {
         let metadata = &body["metadata"];
         let mut authorship = Self {
             resource_version: text(&metadata["resourceVersion"]).into(),
-            age: Age { created: time(&metadata["creationTimestamp"]), content_written: None },
+            history: History::of(body),
             managers: BTreeMap::new(),
-            keys: CONTENT.iter().flat_map(|field| keys_of(&body[field])).map(Into::into).collect(),
+            keys: content_keys(body).map(Into::into).collect(),
             owned_keys: BTreeSet::new(),
             key_managers: BTreeSet::new(),
         };
@@ -42,17 +39,12 @@ impl Authorship {
     }
 
     fn add(&mut self, entry: &Value) {
-        let fields = &entry["fieldsV1"];
-        let content: Vec<_> = CONTENT.iter().filter_map(|field| fields.get(format!("f:{field}"))).collect();
-        if !content.is_empty() {
-            self.age.content_written = self.age.content_written.max(time(&entry["time"]));
-        }
         let manager = text(&entry["manager"]);
-        for key in content.into_iter().flat_map(owned_fields) {
+        for key in owned_keys(entry) {
             self.owned_keys.insert(key.into());
             self.key_managers.insert(manager.into());
         }
-        self.managers.entry(manager.into()).or_insert_with(|| first_field(fields));
+        self.managers.entry(manager.into()).or_insert_with(|| first_field(&entry["fieldsV1"]));
     }
 
     pub fn has_key_of(&self, managers: &[String]) -> bool {
@@ -65,14 +57,6 @@ impl Authorship {
     }
 }
 
-fn keys_of(map: &Value) -> impl Iterator<Item = &str> {
-    map.as_object().into_iter().flatten().map(|(key, _)| key.as_str())
-}
-
-fn owned_fields(set: &Value) -> impl Iterator<Item = &str> {
-    keys_of(set).filter_map(|key| key.strip_prefix("f:"))
-}
-
 /// Such as `data.password`.
 fn first_field(mut set: &Value) -> String {
     let mut steps = Vec::new();
@@ -81,8 +65,4 @@ fn first_field(mut set: &Value) -> String {
         set = &set[format!("f:{step}")];
     }
     steps.join(".")
-}
-
-fn time(value: &Value) -> Option<Timestamp> {
-    text(value).parse().ok()
 }

@@ -178,7 +178,7 @@ fn judge(
         Some(Lookup::Unknown(gap)) => Cause::Gap(gap).into(),
         Some(Lookup::Found(found)) => {
             source.uid = found.object.uid.clone();
-            let written = if let Body::Read(it) = bodies.authorship(found) { it.age.content_written } else { None };
+            let written = if let Body::Read(it) = bodies.authorship(found) { it.history.content_written } else { None };
             match refreshed.zip(written) {
                 Some((refreshed, written)) if refreshed > written => Ground::OperatorSynced.into(),
                 _ => Ground::SourceExists.into(),

@@ -4,6 +4,7 @@ mod bounded;
 mod keys;
 mod kind;
 mod lenient;
+pub mod managed;
 pub mod names;
 mod namespace_list;
 mod owner;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    consumers::{Age, Consumer, Match, Referrers, Search, Vocabulary},
+    consumers::{Consumer, History, Match, Referrers, Search, Vocabulary},
     inventory::Inventory,
     object::{Address, Kind, Object},
     testing::{
@@ -10,11 +10,11 @@ use crate::{
     },
 };
 
-fn db() -> Address {
+pub(super) fn db() -> Address {
     Address { resource: "secrets".into(), namespace: "team".into(), name: "db".into() }
 }
 
-fn search() -> Search {
+pub(super) fn search() -> Search {
     let vocabulary = Vocabulary {
         namespaces: ["other", "secrets"].map(Into::into).into(),
         kinds: ["Secret", "ConfigMap", "Service"].map(Into::into).into(),
@@ -28,7 +28,11 @@ fn consumers_in(api_version: &str, kind: &str, namespace: &str, body: Value) -> 
     let body = merged(&json!({"metadata": {"namespace": namespace, "name": "user"}}), body);
     let kind = Kind::guessed(api_version, kind, !namespace.is_empty());
     let referrer = search().examine(&kind, &metadata_of(&body), &body.to_string()).unwrap();
-    Referrers::new(Vec::from_iter(referrer), Vec::new()).consumers_of(&db(), Age::default())
+    Referrers::new(Vec::from_iter(referrer), Vec::new()).consumers_of(
+        &db(),
+        &History::default(),
+        k8s_openapi::jiff::Timestamp::UNIX_EPOCH,
+    )
 }
 
 fn match_in(namespace: &str, spec: Value) -> Option<Match> {

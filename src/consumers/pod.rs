@@ -1,0 +1,123 @@
+//! What a Pod's spec and status say of when it took a value, and of which keys.
+
+use std::path::Path;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+use smol_str::SmolStr;
+
+use super::restart::{Delivery, Route, Selection, Uptake};
+use crate::decode::{items, text, time};
+
+const STATUS_LISTS: [&str; 3] = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
+
+/// A Pod that has not ended, and is not about to.
+#[derive(Clone, Copy)]
+pub struct LivePod<'a> {
+    status: &'a Value,
+    version: Option<u64>,
+}
+
+/// Where a container is in its life.
+#[derive(Clone, Copy)]
+enum Run {
+    /// It will take the value when it starts.
+    Ahead,
+    Since(Option<Timestamp>),
+    /// An init container, which started then. What it made of the value outlasts it.
+    Finished(Option<Timestamp>),
+}
+
+impl<'a> LivePod<'a> {
+    pub fn of(resource: &str, body: &'a Value) -> Option<Self> {
+        let has_ended = ["Succeeded", "Failed"].contains(&text(&body["status"]["phase"]));
+        let is_live = resource == "pods" && !has_ended && body["metadata"]["deletionTimestamp"].is_null();
+        let version = text(&body["metadata"]["resourceVersion"]).parse().ok();
+        is_live.then_some(Self { status: &body["status"], version })
+    }
+
+    pub fn through_the_api(self) -> Uptake {
+        if self.is_pending() { Uptake::Later } else { Uptake::Untold }
+    }
+
+    /// `reference` is that of an entry of `env` or `envFrom`.
+    pub fn by_environment(self, container: &Value, reference: &Value) -> Uptake {
+        let (Run::Since(start) | Run::Finished(start)) = self.run_of(container) else { return Uptake::Later };
+        let key = reference["key"].as_str().map(SmolStr::from);
+        self.delivered(Route::Environment(start), selection_of(key.into_iter().collect(), reference))
+    }
+
+    /// `source` is the volume's `secret` or `configMap`, or that of one of its projections.
+    pub fn by_mount(self, container: &Value, mount: &Value, volume: &Value, source: &Value) -> Uptake {
+        let has_sub_path = ["subPath", "subPathExpr"].into_iter().any(|field| !text(&mount[field]).is_empty());
+        let route = match self.run_of(container) {
+            Run::Since(start) if has_sub_path => Route::VolumeAsOf(start),
+            Run::Finished(start) => Route::VolumeAsOf(start),
+            Run::Since(_) => Route::Volume,
+            // The kubelet has filled the volume all the same.
+            Run::Ahead if !self.is_pending() => Route::Volume,
+            Run::Ahead => return Uptake::Later,
+        };
+        self.delivered(route, files_at(text(&mount["subPath"]), volume, source))
+    }
+
+    fn delivered(self, route: Route, selection: Selection) -> Uptake {
+        let pod_started = time(&self.status["startTime"]);
+        Uptake::Delivered(Box::new(Delivery { route, selection, pod_started, pod_version: self.version }))
+    }
+
+    fn is_pending(self) -> bool {
+        self.status["phase"] == "Pending"
+    }
+
+    fn run_of(self, container: &Value) -> Run {
+        let status_in = |list: &str| items(&self.status[list]).find(|status| status["name"] == container["name"]);
+        let Some(status) = STATUS_LISTS.into_iter().find_map(status_in) else {
+            return if self.is_pending() { Run::Ahead } else { Run::Since(time(&self.status["startTime"])) };
+        };
+        let runs_once = status_in("initContainerStatuses").is_some() && container["restartPolicy"] != "Always";
+        match (status["state"].get("running"), status["state"].get("terminated")) {
+            (Some(running), _) => Run::Since(time(&running["startedAt"])),
+            (None, Some(ended)) if runs_once => Run::Finished(time(&ended["startedAt"])),
+            (None, _) => Run::Ahead,
+        }
+    }
+}
+
+/// When a container of this Pod first ran, or a time before that. `None` if none has.
+pub fn first_run(body: &Value) -> Option<Timestamp> {
+    let status = &body["status"];
+    let containers = Vec::from_iter(STATUS_LISTS.into_iter().flat_map(|list| items(&status[list])));
+    let was_restarted = containers.iter().any(|container| container["restartCount"].as_u64() > Some(0));
+    if was_restarted || containers.is_empty() {
+        return time(&status["startTime"]);
+    }
+    let states = containers.iter().flat_map(|container| ["running", "terminated"].map(|it| &container["state"][it]));
+    states.filter_map(|state| time(&state["startedAt"])).min()
+}
+
+/// No keys stand for all.
+fn selection_of(keys: Vec<SmolStr>, reference: &Value) -> Selection {
+    let required = if reference["optional"] == true { Vec::new() } else { keys.clone() };
+    Selection { keys: Some(keys).filter(|keys| !keys.is_empty()), required }
+}
+
+/// Where the path does not show which keys are under it, any may be.
+fn files_at(sub_path: &str, volume: &Value, source: &Value) -> Selection {
+    let listed = Vec::from_iter(items(&source["items"]));
+    let key_of = |item: &&Value| SmolStr::from(text(&item["key"]));
+    if listed.is_empty() {
+        // In a projected volume, the file may be another source's.
+        let is_a_key = volume.get("projected").is_none() && is_key(sub_path);
+        return selection_of(Vec::from_iter(is_a_key.then(|| sub_path.into())), source);
+    }
+    let whole = selection_of(listed.iter().map(key_of).collect(), source);
+    let under = listed.iter().filter(|item| Path::new(text(&item["path"])).starts_with(sub_path));
+    let keys = Vec::from_iter(under.map(key_of));
+    if keys.is_empty() { whole } else { Selection { keys: Some(keys), ..whole } }
+}
+
+/// The kubelet's own entries in a volume begin with two dots.
+fn is_key(sub_path: &str) -> bool {
+    !(["", "."].contains(&sub_path) || sub_path.starts_with("..") || sub_path.contains('/'))
+}
