@@ -1,4 +1,4 @@
-//! A control plane and, on request, kube-controller-manager. There are no nodes, so Pods exist but never run.
+//! A control plane and, on request, kube-controller-manager. Only in `tests/node` is there a node to run Pods.
 
 use std::{
     fs,
@@ -11,8 +11,8 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{
-    BINARY, Client, OPT_IN, Process, REPLICATOR, Ran, Server, isolated, labels, merged, namespace, policy, pushed,
-    pushing, ready, spares::Lent, tool, until,
+    BINARY, Client, Network, OPT_IN, Process, REPLICATOR, Ran, Server, isolated, labels, merged, namespace,
+    plane::Plane, policy, pushed, pushing, ready, spares::Lent, tool, until,
 };
 
 /// Each control plane takes about half a gigabyte, however many cores the test runner sees.
@@ -66,9 +66,20 @@ impl Cluster {
     }
 
     pub fn bare(flags: &[&str]) -> Self {
+        Self::on(|| Lent::with_flags(flags))
+    }
+
+    /// With all controllers.
+    pub fn beside_guest(flags: &[&str]) -> Self {
+        let mut cluster = Self::on(|| Lent::for_good(Plane::start(Network::Guest, flags)));
+        cluster.run_controllers(&["--root-ca-file=ca.crt"]);
+        cluster
+    }
+
+    fn on(plane: impl FnOnce() -> Lent) -> Self {
         *FREE_SLOTS.1.wait_while(FREE_SLOTS.0.lock().unwrap(), |free| *free == 0).unwrap() -= 1;
         let slot = Slot;
-        let plane = Lent::with_flags(flags);
+        let plane = plane();
         Self { admin: plane.admin.clone(), controllers: None, plane, _slot: slot }
     }
 
@@ -116,6 +127,10 @@ impl Cluster {
 
     /// Define custom resources first: the garbage collector looks for new kinds only twice a minute.
     pub fn start_controllers(&mut self) {
+        self.run_controllers(&["--controllers=namespace,garbagecollector,deployment,replicaset,statefulset,daemonset,job,cronjob,clusterrole-aggregation,pvc-protection,serviceaccount-token"]);
+    }
+
+    fn run_controllers(&mut self, flags: &[&str]) {
         let mut command = isolated(tool("kube-controller-manager"), self.dir());
         command.arg("--kubeconfig").arg(self.kubeconfig("admin"));
         command.args([
@@ -124,8 +139,7 @@ impl Cluster {
             "--use-service-account-credentials",
             "--kube-api-qps=200",
         ]);
-        command.arg("--controllers=namespace,garbagecollector,deployment,replicaset,statefulset,daemonset,job,cronjob,clusterrole-aggregation,pvc-protection,serviceaccount-token");
-        command.arg("--service-account-private-key-file=tls.key");
+        command.arg("--service-account-private-key-file=tls.key").args(flags);
         self.controllers = Some(Process::spawn(&mut command, &self.dir().join("controllers.log")));
     }
 

@@ -8,10 +8,12 @@ mod guards;
 mod holder;
 mod installation;
 mod load;
+mod network;
 mod objects;
 mod pages;
 mod plane;
 mod proxy;
+mod readings;
 mod recording;
 mod relay;
 mod server;
@@ -39,9 +41,11 @@ pub use guards::{deny_creation_of, deny_writes_by};
 pub use holder::{CLEANUP, Holder, debug_keys, held_by};
 pub use installation::{Installation, RELEASE, chart, container_args, helm};
 pub use load::assert_no_write_fails_during;
+pub use network::{BESIDE_GUEST, Network};
 pub use objects::*;
 pub use pages::{PageStep, steps};
 pub use proxy::Proxy;
+pub use readings::{Reading, Readings, restarts_by_pod};
 pub use recording::{Recorder, chain_of, replay, replay_part};
 pub use server::Server;
 pub use shared::SharedCluster;
@@ -52,7 +56,9 @@ pub use tools::{conda_program, prometheus_tool, tool};
 pub use webhook::{MOST_CALLS, answer_json, register_webhook};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_kube-provenance");
-const PATIENCE: Duration = Duration::from_secs(90);
+/// An emulated guest is many times slower.
+const PATIENCE: Duration =
+    Duration::from_secs(if matches!(env!("CARGO_CRATE_NAME").as_bytes(), b"node") { 420 } else { 90 });
 const SHORTEST_PAUSE: Duration = Duration::from_millis(15);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
@@ -141,7 +147,7 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>, home: &Path) -> Command {
     command.env("GOGC", "400").env("GOMEMLIMIT", "12GiB");
     command.env("KUBECONFIG", home.join("no-kubeconfig")).current_dir(home).stdin(Stdio::null());
     // Elsewhere the copier is played and will not write again, so a test would only sit out the default.
-    if env!("CARGO_CRATE_NAME") != "copiers" {
+    if !["copiers", "node"].contains(&env!("CARGO_CRATE_NAME")) {
         command.env("KUBE_PROVENANCE_COPIER_PATIENCE", "50ms");
     }
     command

@@ -6,26 +6,30 @@ use rcgen::{CertificateParams, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Client, Process, authority, etcd::Etcd, isolated, loopback, start_etcd, tool, until};
+use super::{Client, Network, Process, authority, etcd::Etcd, isolated, start_etcd, tool, until};
 
 pub struct Plane {
     pub admin: Client,
     pub ip: Ipv4Addr,
     pub flags: Vec<String>,
+    network: Network,
+    first_service: Ipv4Addr,
     apiserver: Option<Process>,
     etcd: Process,
     dir: TempDir,
 }
 
 impl Plane {
-    pub fn start(flags: &[&str]) -> Self {
-        let ip = loopback();
+    pub fn start(network: Network, flags: &[&str]) -> Self {
+        let ip = network.address();
+        let first_service = network.first_service();
         let dir = TempDir::new().unwrap();
         let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();
         let authority = authority(&[]);
         let key = KeyPair::generate().unwrap();
         write("ca.crt", &authority.pem());
-        write("tls.crt", &CertificateParams::new([ip.to_string()]).unwrap().signed_by(&key, &authority).unwrap().pem());
+        let names = [ip, first_service].map(|address| address.to_string());
+        write("tls.crt", &CertificateParams::new(names).unwrap().signed_by(&key, &authority).unwrap().pem());
         write("tls.key", &key.serialize_pem());
         write(
             "tokens.csv",
@@ -37,7 +41,7 @@ impl Plane {
         let etcd = start_etcd(ip, dir.path());
         let admin = Client::new(&format!("https://{ip}:16443"), &authority.pem(), "admin");
         let flags = flags.iter().map(ToString::to_string).collect();
-        let mut plane = Self { admin, ip, flags, apiserver: None, etcd, dir };
+        let mut plane = Self { admin, ip, flags, network, first_service, apiserver: None, etcd, dir };
         plane.start_apiserver();
         plane
     }
@@ -72,11 +76,10 @@ impl Plane {
     pub fn start_apiserver(&mut self) {
         let mut command = isolated(tool("kube-apiserver"), self.dir());
         command.args([format!("--etcd-servers={}", self.etcd().url()), format!("--bind-address={}", self.ip)]);
+        let [a, b, c, _] = self.first_service.octets();
+        command.arg(format!("--service-cluster-ip-range={a}.{b}.{c}.0/24")).args(self.network.apiserver_flags());
         command.args([
-            "--advertise-address=127.0.0.1",
             "--secure-port=16443",
-            "--endpoint-reconciler-type=none",
-            "--service-cluster-ip-range=127.96.0.0/16",
             "--tls-cert-file=tls.crt",
             "--tls-private-key-file=tls.key",
             "--token-auth-file=tokens.csv",
@@ -84,7 +87,6 @@ impl Plane {
             "--service-account-issuer=https://localhost",
             "--service-account-key-file=tls.crt",
             "--service-account-signing-key-file=tls.key",
-            "--disable-admission-plugins=ServiceAccount",
         ]);
         let log = self.dir().join("apiserver.log");
         let mut process = Process::spawn(command.args(&self.flags), &log);

@@ -33,7 +33,8 @@ pub struct Proxy {
 impl Proxy {
     pub fn listen(address: &str) -> Self {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_io().build().unwrap();
-        let listener = runtime.block_on(TcpListener::bind(address)).unwrap();
+        let listener =
+            runtime.block_on(TcpListener::bind(address)).unwrap_or_else(|error| panic!("{address}: {error}"));
         let routes = Arc::<Mutex<Routes>>::default();
         runtime.spawn(forward(listener, routes.clone()));
         Self { routes, _runtime: runtime }

@@ -13,7 +13,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Reaper, patiently, plane::Plane, until};
+use super::{Network, Reaper, patiently, plane::Plane, until};
 
 const MOST_SPARES: usize = 4;
 /// A fuller one is quicker to replace than to empty.
@@ -59,6 +59,11 @@ impl Lent {
         drop(spares);
         Self(Some(spare.and_then(Reusable::renewed).unwrap_or_else(|| Reusable::start(flags))))
     }
+
+    /// No other test gets it afterwards.
+    pub fn for_good(plane: Plane) -> Self {
+        Self(Some(Reusable { plane, as_new: None }))
+    }
 }
 
 impl Deref for Lent {
@@ -101,7 +106,7 @@ impl Drop for Returned {
 impl Reusable {
     /// The other test programs run real copiers, or measure, so each of their tests starts its own.
     fn start(flags: &[&str]) -> Self {
-        let plane = Plane::start(flags);
+        let plane = Plane::start(Network::Loopback, flags);
         let as_new = (env!("CARGO_CRATE_NAME") == "suite").then(|| Snapshot::of(&plane));
         Self { plane, as_new }
     }
