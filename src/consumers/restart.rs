@@ -8,6 +8,8 @@ use super::history::History;
 
 /// By default a kubelet updates a Pod's volumes at most 90 s after it last did.
 const VOLUME_LAG: SignedDuration = SignedDuration::from_secs(120);
+/// A container gets its variables when it is created, which on a busy node is seconds before it starts.
+const START_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 /// In rising order of urgency. In JSON it is false, null or true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -111,24 +113,29 @@ impl Delivery {
 
     /// Times are in whole seconds, so within one second the order is unknown.
     fn after_write(&self, written: Option<Timestamp>, history: &History, now: Timestamp) -> Restart {
-        let is_in_volume_by = |moment| self.is_in_volume_by(moment, written, history);
+        let has_arrived_by = |moment, lag| self.has_arrived_by(moment, lag, written, history);
         match self.route {
             Route::Environment(start) | Route::VolumeAsOf(start) if is_before(start, written.max(history.created)) => {
                 Restart::Needed
             }
-            Route::Environment(start) if is_before(written, start) => Restart::NotNeeded,
-            Route::VolumeAsOf(Some(start)) if is_before(written, Some(start)) && is_in_volume_by(start) => {
-                Restart::NotNeeded
-            }
-            Route::Volume if is_in_volume_by(now) => Restart::NotNeeded,
+            Route::Environment(start) | Route::VolumeAsOf(start) if start == written => Restart::Unknown,
+            Route::Environment(Some(start)) if has_arrived_by(start, START_LAG) => Restart::NotNeeded,
+            Route::VolumeAsOf(Some(start)) if has_arrived_by(start, VOLUME_LAG) => Restart::NotNeeded,
+            Route::Volume if has_arrived_by(now, VOLUME_LAG) => Restart::NotNeeded,
             _ => Restart::Unknown,
         }
     }
 
-    fn is_in_volume_by(&self, moment: Timestamp, written: Option<Timestamp>, history: &History) -> bool {
+    fn has_arrived_by(
+        &self,
+        moment: Timestamp,
+        lag: SignedDuration,
+        written: Option<Timestamp>,
+        history: &History,
+    ) -> bool {
         let Some(written) = written else { return false };
         let had_nothing_older = is_before(Some(written), self.pod_started) || Some(written) == history.created;
-        had_nothing_older || moment.duration_since(written) > VOLUME_LAG
+        had_nothing_older || moment.duration_since(written) > lag
     }
 }
 

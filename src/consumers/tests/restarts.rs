@@ -95,6 +95,12 @@ fn an_environment_variable_needs_a_restart_until_its_container_starts_again() {
 }
 
 #[test]
+fn a_container_may_have_been_created_before_a_write_that_came_just_before_its_start() {
+    let start = "2026-01-01T11:00:05Z";
+    assert_eq!([restarted(with_env_from(), start), pod(with_env_from(), start)].map(restart), [Unknown, NotNeeded]);
+}
+
+#[test]
 fn a_volume_needs_a_restart_only_with_a_sub_path() {
     let mounts = [json!({}), json!({"subPath": "password"}), json!({"subPathExpr": "$(KEY)"})];
     assert_eq!(mounts.map(|mount| restart(pod(with_volume(mount, json!({})), EARLY))), [NotNeeded, Needed, Needed]);
