@@ -7,7 +7,10 @@ use serde_json::Value;
 
 use crate::{
     decode::{items, text, time},
-    object::managed::{content_keys, has_content, owned_keys},
+    object::{
+        managed::{content_keys, has_content, owned_keys},
+        names::RECORD,
+    },
 };
 
 /// Each time is an upper bound: the write that set it may have changed only another field of the same manager.
@@ -15,10 +18,14 @@ use crate::{
 pub struct History {
     pub created: Option<Timestamp>,
     pub content_written: Option<Timestamp>,
+    /// That, or a later time for a key that nobody owns.
+    pub(super) any_key_written: Option<Timestamp>,
     /// Of any field. An update that only removes something moves no time.
     pub(super) last_timed_write: Option<Timestamp>,
     pub(super) version: Option<u64>,
     pub(super) is_immutable: bool,
+    /// It has our record. Repair writes by an empty patch, which moves no time either.
+    pub(super) is_marked: bool,
     /// When each key was written. `None` if it is not known which keys there are.
     keys: Option<BTreeMap<String, Option<Timestamp>>>,
 }
@@ -38,12 +45,15 @@ impl History {
         // Any write may have brought a key that nobody owns, as one that a webhook added.
         let with_time = |key: &str| (key.to_owned(), owned.get(key).copied().unwrap_or(last_timed_write));
         let present = BTreeMap::from_iter(content_keys(body).map(with_time));
+        let content_written = entries().filter(|it| has_content(it)).filter_map(|it| time(&it["time"])).max();
         Self {
             created: time(&metadata["creationTimestamp"]),
-            content_written: entries().filter(|it| has_content(it)).filter_map(|it| time(&it["time"])).max(),
+            content_written,
+            any_key_written: present.values().copied().fold(content_written, Option::max),
             last_timed_write,
             version: text(&metadata["resourceVersion"]).parse().ok(),
             is_immutable: body["immutable"] == true,
+            is_marked: metadata["annotations"].get(RECORD).is_some(),
             // A dump may have been stripped of its data.
             keys: if present.is_empty() { last_timed_write.map(|_| owned) } else { Some(present) },
         }
@@ -56,9 +66,5 @@ impl History {
     /// `None` too for a key that is not there.
     pub(super) fn key_written(&self, key: &str) -> Option<Timestamp> {
         *self.keys.as_ref()?.get(key)?
-    }
-
-    pub(super) fn any_key_written(&self) -> Option<Timestamp> {
-        self.keys.iter().flat_map(BTreeMap::values).copied().fold(self.content_written, Option::max)
     }
 }

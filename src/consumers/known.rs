@@ -1,5 +1,7 @@
 //! What one object refers to in the fields that we know.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::{
@@ -8,11 +10,15 @@ use super::{
     pointer::Pointer,
     restart::Uptake,
 };
-use crate::{decode::items, object::Resource};
+use crate::{
+    decode::{items, text},
+    object::Resource,
+};
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
-/// Each mount costs a look at all of its volume's items, and a tenant can write any number of both.
+/// Each mount costs a look at all of its volume's sources and items, and a tenant can write any number of each.
 const MOST_MOUNTS_JUDGED: usize = 64;
+const MOST_SOURCES_JUDGED: usize = 16;
 const LATER: UptakeBy<'_> = &|_| Uptake::Later;
 
 pub fn kinds_with_known_fields() -> impl Iterator<Item = &'static Resource> {
@@ -68,29 +74,37 @@ impl Reader<'_> {
             }
         }
         let prefix = format!("{path}.volumes[*].");
+        let mut mounts = mounts_by_volume(spec);
         for volume in items(&spec["volumes"]) {
             match pod {
-                Some(pod) => self.read_mounts(&prefix, spec, volume, pod),
+                Some(pod) => self.read_mounts(&prefix, volume, mounts.remove(text(&volume["name"])), pod),
                 None => self.read(&FIELDS.in_volume, &prefix, volume, LATER),
             }
         }
     }
 
-    fn read_mounts(&mut self, prefix: &str, spec: &Value, volume: &Value, pod: LivePod<'_>) {
-        let mut mounts = Vec::new();
-        for container in CONTAINER_LISTS.into_iter().flat_map(|list| items(&spec[list])) {
-            let its = items(&container["volumeMounts"]).filter(|mount| mount["name"] == volume["name"]);
-            mounts.extend(its.map(|mount| (container, mount)));
-        }
-        if mounts.len() > MOST_MOUNTS_JUDGED {
+    fn read_mounts(&mut self, prefix: &str, volume: &Value, mounts: Option<Vec<Mount<'_>>>, pod: LivePod<'_>) {
+        // The kubelet also keeps a volume that nothing mounts, and an ephemeral container may yet do so.
+        let mounts = mounts.unwrap_or(vec![(&Value::Null, &Value::Null)]);
+        let sources = items(&volume["projected"]["sources"]).count().max(MOST_SOURCES_JUDGED);
+        if mounts.len() > 1 && mounts.len() * sources > MOST_MOUNTS_JUDGED * MOST_SOURCES_JUDGED {
             return self.read(&FIELDS.in_volume, prefix, volume, &|_| Uptake::Untold);
-        }
-        // The kubelet keeps such a volume too, and an ephemeral container may yet mount it.
-        if mounts.is_empty() {
-            mounts.push((&Value::Null, &Value::Null));
         }
         for (container, mount) in mounts {
             self.read(&FIELDS.in_volume, prefix, volume, &|source| pod.by_mount(container, mount, volume, source));
         }
     }
+}
+
+/// A container, and an entry of its `volumeMounts`.
+type Mount<'a> = (&'a Value, &'a Value);
+
+fn mounts_by_volume(spec: &Value) -> HashMap<&str, Vec<Mount<'_>>> {
+    let mut mounts = HashMap::<_, Vec<_>>::new();
+    for container in CONTAINER_LISTS.into_iter().flat_map(|list| items(&spec[list])) {
+        for mount in items(&container["volumeMounts"]) {
+            mounts.entry(text(&mount["name"])).or_default().push((container, mount));
+        }
+    }
+    mounts
 }

@@ -9,10 +9,10 @@ use smol_str::SmolStr;
 use super::{
     history::History,
     known::has_pod_spec,
-    pod::first_run,
+    pod::{end, first_run},
     restart::{NodeCache, is_before},
 };
-use crate::decode::{text, time};
+use crate::decode::{items, text, time};
 
 /// Since when a referrer has had its references.
 #[derive(Default)]
@@ -21,21 +21,34 @@ pub enum Tenure {
     #[default]
     Unrelated,
     /// Also one that is ending, or has ended.
-    Pod { node: SmolStr, first_run: Option<Timestamp> },
+    Pod { node: SmolStr, first_run: Option<Timestamp>, end: Option<Timestamp> },
     /// It may have had Pods on any node.
-    Template { created: Option<Timestamp> },
+    Template { since: Option<Timestamp> },
 }
 
 impl Tenure {
     pub fn of(resource: &str, body: &Value) -> Self {
+        let created = time(&body["metadata"]["creationTimestamp"]);
+        let status = &body["status"];
         match resource {
-            "pods" => Self::Pod { node: text(&body["spec"]["nodeName"]).into(), first_run: first_run(body) },
+            "pods" => Self::Pod {
+                node: text(&body["spec"]["nodeName"]).into(),
+                first_run: first_run(status),
+                end: end(status),
+            },
             // Its ReplicaSets say when it first had each template.
             "deployments.apps" => Self::Unrelated,
-            _ if has_pod_spec(resource) => Self::Template { created: time(&body["metadata"]["creationTimestamp"]) },
+            "replicasets.apps" | "jobs.batch" => Self::Template { since: created },
+            _ if has_pod_spec(resource) => Self::Template { since: oldest_write_of_spec(body).or(created) },
             _ => Self::Unrelated,
         }
     }
+}
+
+/// Its template may have been given the name later than it was made. `rollout restart` writes as another manager.
+fn oldest_write_of_spec(body: &Value) -> Option<Timestamp> {
+    let entries = items(&body["metadata"]["managedFields"]).filter(|entry| entry["fieldsV1"]["f:spec"].is_object());
+    entries.filter_map(|entry| time(&entry["time"])).min()
 }
 
 /// Where the name was in use before the present object was made.
@@ -52,10 +65,12 @@ impl<'a> EarlierUse<'a> {
         let mut earlier = Self::default();
         for tenure in referrers {
             match tenure {
-                Tenure::Pod { node, first_run } if is_before(*first_run, history.created) => {
+                Tenure::Pod { node, first_run, end }
+                    if is_before(*first_run, history.created) && !is_before(*end, history.created) =>
+                {
                     earlier.nodes.insert(node);
                 }
-                Tenure::Template { created } if history.is_immutable && is_before(*created, history.created) => {
+                Tenure::Template { since } if history.is_immutable && is_before(*since, history.created) => {
                     earlier.is_anywhere = true;
                 }
                 Tenure::Pod { .. } | Tenure::Template { .. } | Tenure::Unrelated => {}

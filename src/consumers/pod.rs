@@ -30,8 +30,8 @@ enum Run {
 
 impl<'a> LivePod<'a> {
     pub fn of(resource: &str, body: &'a Value) -> Option<Self> {
-        let has_ended = ["Succeeded", "Failed"].contains(&text(&body["status"]["phase"]));
-        let is_live = resource == "pods" && !has_ended && body["metadata"]["deletionTimestamp"].is_null();
+        let is_live =
+            resource == "pods" && !has_ended(&body["status"]) && body["metadata"]["deletionTimestamp"].is_null();
         let version = text(&body["metadata"]["resourceVersion"]).parse().ok();
         is_live.then_some(Self { status: &body["status"], version })
     }
@@ -50,10 +50,11 @@ impl<'a> LivePod<'a> {
     /// `source` is the volume's `secret` or `configMap`, or that of one of its projections.
     pub fn by_mount(self, container: &Value, mount: &Value, volume: &Value, source: &Value) -> Uptake {
         let has_sub_path = ["subPath", "subPathExpr"].into_iter().any(|field| !text(&mount[field]).is_empty());
+        let was_restarted = self.status_of(container).is_some_and(|status| restarts(status) > 0);
         let route = match self.run_of(container) {
-            Run::Since(start) if has_sub_path => Route::VolumeAsOf(start),
-            Run::Finished(start) => Route::VolumeAsOf(start),
-            Run::Since(_) => Route::Volume,
+            Run::Since(_) if !has_sub_path => Route::Volume,
+            Run::Since(start) | Run::Finished(start) if was_restarted => Route::VolumeAtRestart(start),
+            Run::Since(start) | Run::Finished(start) => Route::VolumeAsFilled(start),
             // The kubelet has filled the volume all the same.
             Run::Ahead if !self.is_pending() => Route::Volume,
             Run::Ahead => return Uptake::Later,
@@ -70,30 +71,62 @@ impl<'a> LivePod<'a> {
         self.status["phase"] == "Pending"
     }
 
+    fn status_in(self, list: &str, container: &Value) -> Option<&'a Value> {
+        items(&self.status[list]).find(|status| status["name"] == container["name"])
+    }
+
+    fn status_of(self, container: &Value) -> Option<&'a Value> {
+        STATUS_LISTS.into_iter().find_map(|list| self.status_in(list, container))
+    }
+
     fn run_of(self, container: &Value) -> Run {
-        let status_in = |list: &str| items(&self.status[list]).find(|status| status["name"] == container["name"]);
-        let Some(status) = STATUS_LISTS.into_iter().find_map(status_in) else {
+        let Some(status) = self.status_of(container) else {
             return if self.is_pending() { Run::Ahead } else { Run::Since(time(&self.status["startTime"])) };
         };
-        let runs_once = status_in("initContainerStatuses").is_some() && container["restartPolicy"] != "Always";
+        let runs_once =
+            self.status_in("initContainerStatuses", container).is_some() && container["restartPolicy"] != "Always";
         match (status["state"].get("running"), status["state"].get("terminated")) {
             (Some(running), _) => Run::Since(time(&running["startedAt"])),
-            (None, Some(ended)) if runs_once => Run::Finished(time(&ended["startedAt"])),
+            (None, Some(ended)) if runs_once && ended["exitCode"].as_i64().unwrap_or(0) == 0 => {
+                Run::Finished(time(&ended["startedAt"]))
+            }
             (None, _) => Run::Ahead,
         }
     }
 }
 
-/// When a container of this Pod first ran, or a time before that. `None` if none has.
-pub fn first_run(body: &Value) -> Option<Timestamp> {
-    let status = &body["status"];
-    let containers = Vec::from_iter(STATUS_LISTS.into_iter().flat_map(|list| items(&status[list])));
-    let was_restarted = containers.iter().any(|container| container["restartCount"].as_u64() > Some(0));
-    if was_restarted || containers.is_empty() {
-        return time(&status["startTime"]);
-    }
-    let states = containers.iter().flat_map(|container| ["running", "terminated"].map(|it| &container["state"][it]));
-    states.filter_map(|state| time(&state["startedAt"])).min()
+/// By when each container that has run had first started, or a time before that. One that waited for an object
+/// started after it was made, whatever the others did.
+pub fn first_run(status: &Value) -> Option<Timestamp> {
+    let containers = Vec::from_iter(STATUS_LISTS[..2].iter().flat_map(|list| items(&status[list])));
+    let first_start = |container: &&Value| match restarts(container) {
+        0 => start_in(&container["state"]).or(start_in(&container["lastState"])),
+        1 if container["state"]["running"].is_object() => {
+            start_in(&container["lastState"]).or(time(&status["startTime"]))
+        }
+        _ => time(&status["startTime"]),
+    };
+    if containers.is_empty() { time(&status["startTime"]) } else { containers.iter().filter_map(first_start).max() }
+}
+
+/// `None` for a Pod that has not ended.
+pub fn end(status: &Value) -> Option<Timestamp> {
+    let containers = STATUS_LISTS.into_iter().flat_map(|list| items(&status[list]));
+    containers.filter_map(|it| time(&it["state"]["terminated"]["finishedAt"])).max().filter(|_| has_ended(status))
+}
+
+fn has_ended(status: &Value) -> bool {
+    ["Succeeded", "Failed"].contains(&text(&status["phase"]))
+}
+
+fn restarts(container_status: &Value) -> u64 {
+    container_status["restartCount"].as_u64().unwrap_or(0)
+}
+
+/// A container that could not be started has the time 0.
+fn start_in(state: &Value) -> Option<Timestamp> {
+    let start = time(&state["running"]["startedAt"]).or(time(&state["terminated"]["startedAt"]));
+    start.filter(|start| *start > Timestamp::UNIX_EPOCH)
 }
 
 /// No keys stand for all.

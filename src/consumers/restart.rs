@@ -45,12 +45,15 @@ pub struct Delivery {
     pub pod_version: Option<u64>,
 }
 
+/// Each time is that of a container's start.
 #[derive(Clone, Copy, Debug)]
 pub enum Route {
-    /// As variables, when a container started.
     Environment(Option<Timestamp>),
-    /// As a volume was when a container started: by a `subPath`, or to an init container that has finished.
-    VolumeAsOf(Option<Timestamp>),
+    /// A volume's files once and for all: by a `subPath`, or to an init container that has finished. Before a
+    /// container's first run, the kubelet need not have updated them since it took the Pod on.
+    VolumeAsFilled(Option<Timestamp>),
+    /// The same, for a later run.
+    VolumeAtRestart(Option<Timestamp>),
     /// In a volume that the kubelet keeps up to date.
     Volume,
 }
@@ -89,53 +92,53 @@ impl Delivery {
         }
         let has_seen_removal = self.has_seen_removal(history);
         let Some(keys) = &self.selection.keys else {
-            let by_time = self.after_write(history.any_key_written(), history, now);
+            let by_time = self.after_write(history.any_key_written, history, now);
             return if has_seen_removal { by_time.max(Restart::Unknown) } else { by_time };
         };
         let by_key = |key: &SmolStr| match self.route {
             _ if !history.lacks(key) => self.after_write(history.key_written(key), history, now),
-            Route::Environment(_) | Route::VolumeAsOf(_) if has_seen_removal => Restart::Needed,
-            Route::Volume if !has_seen_removal => self.after_write(history.content_written, history, now),
+            Route::Volume if has_seen_removal => Restart::Unknown,
+            Route::Volume => self.after_write(history.content_written, history, now),
+            _ if has_seen_removal => Restart::Needed,
             // It is optional, so it may never have been there.
             _ => Restart::Unknown,
         };
         keys.iter().map(by_key).max().unwrap_or(Restart::Unknown)
     }
 
-    /// The object was written after the Pod last was, and no time shows it. So that write only removed something.
+    /// `None` too for a volume that is kept up to date.
+    fn container_started(&self) -> Option<Timestamp> {
+        match self.route {
+            Route::Environment(start) | Route::VolumeAsFilled(start) | Route::VolumeAtRestart(start) => start,
+            Route::Volume => None,
+        }
+    }
+
+    /// The object was written after the Pod last was, and no time shows it. Such a write only removed something,
+    /// unless it was ours.
     fn has_seen_removal(&self, history: &History) -> bool {
-        let since = match self.route {
-            Route::Environment(started) | Route::VolumeAsOf(started) => started,
-            Route::Volume => self.pod_started,
-        };
-        is_before(self.pod_version, history.version) && is_before(history.last_timed_write, since)
+        let is_untimed = is_before(history.last_timed_write, self.container_started().or(self.pod_started));
+        is_untimed && is_before(self.pod_version, history.version) && !history.is_marked
     }
 
     /// Times are in whole seconds, so within one second the order is unknown.
     fn after_write(&self, written: Option<Timestamp>, history: &History, now: Timestamp) -> Restart {
-        let has_arrived_by = |moment, lag| self.has_arrived_by(moment, lag, written, history);
-        match self.route {
-            Route::Environment(start) | Route::VolumeAsOf(start) if is_before(start, written.max(history.created)) => {
-                Restart::Needed
-            }
-            Route::Environment(start) | Route::VolumeAsOf(start) if start == written => Restart::Unknown,
-            Route::Environment(Some(start)) if has_arrived_by(start, START_LAG) => Restart::NotNeeded,
-            Route::VolumeAsOf(Some(start)) if has_arrived_by(start, VOLUME_LAG) => Restart::NotNeeded,
-            Route::Volume if has_arrived_by(now, VOLUME_LAG) => Restart::NotNeeded,
-            _ => Restart::Unknown,
+        let start = self.container_started();
+        if is_before(start, written.max(history.created)) {
+            return Restart::Needed;
         }
-    }
-
-    fn has_arrived_by(
-        &self,
-        moment: Timestamp,
-        lag: SignedDuration,
-        written: Option<Timestamp>,
-        history: &History,
-    ) -> bool {
-        let Some(written) = written else { return false };
+        let Some(written) = written.filter(|written| Some(*written) != start) else { return Restart::Unknown };
         let had_nothing_older = is_before(Some(written), self.pod_started) || Some(written) == history.created;
-        had_nothing_older || moment.duration_since(written) > lag
+        let is_new_by = |moment: Timestamp, lag| had_nothing_older || moment.duration_since(written) > lag;
+        let is_new = match self.route {
+            // A rollout often begins in the second of the write, and the Pod's sandbox is made first.
+            Route::Environment(Some(start)) => is_new_by(start, START_LAG) || Some(written) == self.pod_started,
+            Route::VolumeAsFilled(Some(_)) => had_nothing_older,
+            Route::VolumeAtRestart(Some(start)) => is_new_by(start, VOLUME_LAG),
+            Route::Volume => is_new_by(now, VOLUME_LAG),
+            Route::Environment(None) | Route::VolumeAsFilled(None) | Route::VolumeAtRestart(None) => false,
+        };
+        if is_new { Restart::NotNeeded } else { Restart::Unknown }
     }
 }
 

@@ -187,7 +187,7 @@ impl Inventory {
 
     pub(super) fn extent_of(&self, kind: &Kind, part: Option<Part>) -> Extent {
         let has_fields = self.retention.get(&kind.resource).is_some_and(|keep| !keep.extracts.is_empty());
-        if has_fields || part == Some(Part::Content) { Extent::Whole } else { Extent::Metadata }
+        if has_fields || part.is_some() { Extent::Whole } else { Extent::Metadata }
     }
 
     /// Content is kept only of a page that was read whole.

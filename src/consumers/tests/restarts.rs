@@ -119,6 +119,18 @@ fn a_sub_path_that_was_mounted_again_before_its_volume_caught_up_stays_unknown()
 }
 
 #[test]
+fn a_sub_path_may_be_as_old_as_its_pod_however_long_the_image_took() {
+    let spec = with_volume(json!({"subPath": "password"}), json!({}));
+    assert_eq!(restart(merged(&pod(spec, LATE), json!({"status": {"startTime": EARLY}}))), Unknown);
+}
+
+#[test]
+fn a_rollout_in_the_second_of_the_write_gives_new_variables() {
+    let soon = pod(with_env_from(), "2026-01-01T11:00:04Z");
+    assert_eq!(restart(merged(&soon, json!({"status": {"startTime": ROTATION}}))), NotNeeded);
+}
+
+#[test]
 fn a_sub_path_counts_for_the_keys_under_it() {
     let items = json!({"items": [{"key": "user", "path": "a/user"}, {"key": "password", "path": "ab/password"}]});
     let mounting = |path| restart(pod(with_volume(json!({"subPath": path}), items.clone()), EARLY));
@@ -171,6 +183,12 @@ fn a_later_write_that_has_a_time_is_not_taken_for_a_removal() {
 }
 
 #[test]
+fn a_backfill_is_not_taken_for_a_removal() {
+    let marked = json!({"metadata": {"resourceVersion": "40", "annotations": {"kube-provenance.io/record": "v2."}}});
+    assert_eq!(restart_at(NOW, &merged(&rotated(), marked), &[pod(with_env_from(), LATE)]), NotNeeded);
+}
+
+#[test]
 fn a_pod_that_ran_before_the_object_was_made_casts_doubt_on_its_own_node_alone() {
     let ending = json!({"metadata": {"deletionTimestamp": LATE}});
     let old = on("a", merged(&pod(with_plain_volume(), EARLY), ending));
@@ -182,6 +200,40 @@ fn a_pod_that_ran_before_the_object_was_made_casts_doubt_on_its_own_node_alone()
 fn a_pod_that_waited_for_the_object_to_be_made_has_had_no_earlier_one() {
     let waited = merged(&pod(with_plain_volume(), JUST_AFTER), json!({"status": {"startTime": EARLY}}));
     assert_eq!(restart_at(JUST_AFTER, &made_again(json!({})), &[waited]), NotNeeded);
+}
+
+#[test]
+fn a_container_waited_for_the_object_although_an_init_container_ran_or_it_has_since_been_restarted() {
+    let ended = |start| json!({"terminated": {"startedAt": start}});
+    let mut waited = restarted(with_env_from(), LATE);
+    waited["status"]["initContainerStatuses"] = json!([{"name": "init", "state": ended(EARLY)}]);
+    let verdicts = [JUST_AFTER, EARLY].map(|first_start| {
+        waited["status"]["containerStatuses"][0]["lastState"] = ended(first_start);
+        restart_at(NOW, &made_again(json!({})), std::slice::from_ref(&waited))
+    });
+    assert_eq!(verdicts, [NotNeeded, Unknown]);
+}
+
+#[test]
+fn a_pod_that_had_ended_before_the_object_was_made_casts_no_doubt() {
+    let beside_a_job = |end| {
+        let state = json!({"terminated": {"startedAt": CREATION, "finishedAt": end}});
+        let status = json!({"status": {"phase": "Succeeded", "containerStatuses": [{"name": "app", "state": state}]}});
+        let job = merged(&pod(with_env_from(), CREATION), status);
+        restart_at(NOW, &made_again(json!({})), &[pod(with_env_from(), LATE), job])
+    };
+    assert_eq!([EARLY, NOW].map(beside_a_job), [NotNeeded, Unknown]);
+}
+
+#[test]
+fn a_template_that_can_change_is_as_old_as_the_oldest_write_that_it_still_has() {
+    let beside_writes = |times: [&str; 2]| {
+        let entries = times.map(|time| json!({"time": time, "fieldsV1": {"f:spec": {}}}));
+        let metadata = json!({"creationTimestamp": CREATION, "managedFields": entries});
+        let set = json!({"kind": "StatefulSet", "metadata": metadata, "spec": {"template": {"spec": with_env_from()}}});
+        restart_at(NOW, &made_again(json!({"immutable": true})), &[pod(with_env_from(), LATE), set])
+    };
+    assert_eq!([[JUST_AFTER, LATE], [EARLY, LATE]].map(beside_writes), [NotNeeded, Unknown]);
 }
 
 #[test]
@@ -203,6 +255,13 @@ fn a_finished_init_container_has_taken_the_value_and_a_sidecar_will_again() {
         restart(merged(&restarted(spec, LATE), json!({"status": {"initContainerStatuses": finished}})))
     };
     assert_eq!([Value::Null, json!("Always")].map(with_policy), [Needed, NotNeeded]);
+}
+
+#[test]
+fn an_init_container_that_failed_will_take_the_value_again() {
+    let failed = json!([{"name": "init", "state": {"terminated": {"exitCode": 128, "startedAt": EARLY}}}]);
+    let pod = pod(json!({"initContainers": [env_from("init")]}), EARLY);
+    assert_eq!(restart(merged(&pod, json!({"status": {"initContainerStatuses": failed}}))), NotNeeded);
 }
 
 #[test]

@@ -137,6 +137,24 @@ fn a_pod_needs_a_restart_from_the_moment_that_the_content_changes() {
     assert_eq!(consumers(&cluster)[0]["needsRestart"], true);
 }
 
+/// Whether it is immutable is not in its metadata.
+#[test]
+fn a_pod_may_need_a_restart_if_its_template_is_older_than_an_immutable_secret() {
+    let cluster = Cluster::shared();
+    let template = json!({"metadata": labels(json!({"app": "web"}))["metadata"], "spec": pod_spec_using("db")});
+    let spec = json!({"replicas": 0, "selector": {"matchLabels": {"app": "web"}}, "template": template});
+    let older = create(&cluster, "apps/v1", "ReplicaSet", "platform/web", json!({"spec": spec}));
+    let since: k8s_openapi::jiff::Timestamp = older["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap();
+    until("a later second", || k8s_openapi::jiff::Timestamp::now().as_second() > since.as_second());
+    cluster.admin.create(&merged(&secret("platform/db", json!({})), json!({"immutable": true})));
+    let pod = create(&cluster, "v1", "Pod", "platform/new", json!({"spec": pod_spec_using("db")}));
+    cluster.run_pod(&pod, &(since + std::time::Duration::from_secs(3600)).to_string());
+
+    let report = copies(&cluster, &["--consumers", "-o", "json"]).json();
+    let of_pod = report["source"]["consumers"].as_array().unwrap().iter().find(|it| it["object"]["kind"] == "Pod");
+    assert_eq!(of_pod.unwrap().get("needsRestart"), Some(&Value::Null));
+}
+
 #[test]
 fn the_sources_own_consumers_are_in_the_json() {
     let (cluster, _) = cluster_with_copies();
