@@ -7,7 +7,6 @@ mod kubelet;
 mod support;
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::Command,
     sync::{
@@ -20,21 +19,14 @@ use kubelet::{Addresses, Kubelet};
 use serde_json::json;
 use support::*;
 
-const RELEASED_COMMIT: &str = "e9555ad";
 const OLD: &str = "0.2.0";
 const NEW: &str = env!("CARGO_PKG_VERSION");
 const RELEASE: &str = "kube-provenance";
 
 /// The released tree, with its program built.
 static RELEASED: LazyLock<PathBuf> = LazyLock::new(|| {
-    let tree = Path::new(env!("CARGO_TARGET_TMPDIR")).join(RELEASED_COMMIT);
-    fs::create_dir_all(&tree).unwrap();
-    let archive = tree.join("tree.tar");
-    Ran::of(Command::new("git").current_dir(repository("")).args(["archive", RELEASED_COMMIT, "-o"]).arg(&archive))
-        .ok();
-    Ran::of(Command::new("tar").current_dir(&tree).arg("-xf").arg(&archive)).ok();
-    let build = ["build", "--locked", "--bin=kube-provenance", "--target-dir=target"];
-    Ran::of(Command::new(env!("CARGO")).current_dir(&tree).args(build)).ok();
+    let tree = Path::new(env!("CARGO_TARGET_TMPDIR")).join("last-release");
+    Ran::of(Command::new(repository("scripts/build-last-release")).arg(&tree).env("CARGO", env!("CARGO"))).ok();
     tree
 });
 static RELEASED_PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| RELEASED.join("target/debug/kube-provenance"));

@@ -2,6 +2,7 @@
 
 mod files;
 mod limits;
+mod real_node;
 mod recordings;
 mod released_records;
 mod transcripts;

@@ -1,0 +1,243 @@
+//! `needsRestart`, beside what a process really reads. With `RECORD=1` the readings go to `tests/fixtures/node`.
+
+mod pods;
+
+use std::{collections::BTreeMap, env};
+
+use k8s_openapi::{ByteString, jiff::Timestamp};
+use serde_json::{Value, json};
+
+use crate::{
+    guest::{Node, get_page, is_ready},
+    support::*,
+};
+use pods::*;
+
+const NAMESPACE: &str = "readers";
+const OLD: &str = "old";
+const NEW: &str = "new";
+
+const STALE: Reading = Reading { is_stale: true, needs_restart: Some(true) };
+const FRESH: Reading = Reading { is_stale: false, needs_restart: Some(false) };
+const STALE_IN_DOUBT: Reading = Reading { is_stale: true, needs_restart: None };
+
+struct Readers {
+    node: Node,
+    /// By case, the Secret and the key that its process reads.
+    sources: BTreeMap<String, Source>,
+}
+
+impl Readers {
+    fn boot() -> Self {
+        let node = Node::boot();
+        node.cluster.namespaces(&[NAMESPACE]);
+        let account = object("v1", "ServiceAccount", &format!("{NAMESPACE}/default"));
+        node.cluster.admin.when(&account, "made", |_| true);
+        Self { node, sources: BTreeMap::new() }
+    }
+
+    fn admin(&self) -> &Client {
+        &self.node.cluster.admin
+    }
+
+    /// Every key has this value. It returns in a later second, so that no time is ambiguous.
+    fn create_secret(&self, name: &str, value: &str, more: Value) -> Value {
+        let content = json!({"data": null, "stringData": {"user": value, "password": value}});
+        let created = self.admin().create(&merged(&merged(&place("Secret", name), content), more));
+        self.await_next_second();
+        created
+    }
+
+    fn await_next_second(&self) {
+        let now = Timestamp::now().as_second();
+        // The guest's clock may be a second behind.
+        until("a later second", || Timestamp::now().as_second() > now + 2);
+    }
+
+    /// Returns once each process has read its value.
+    fn start(&mut self, cases: impl IntoIterator<Item = (&'static str, Reader)>) {
+        for (case, reader) in cases {
+            self.admin().create(&merged(&place("Pod", case), reader.template(case)));
+            self.sources.insert(case.into(), reader.source);
+        }
+        self.await_pods();
+    }
+
+    fn await_pods(&self) {
+        until("the Pods", || {
+            let pods = self.node.pods(NAMESPACE);
+            pods.len() == self.sources.len() && pods.iter().all(|pod| is_ready(pod) && try_read(pod).is_ok())
+        });
+        self.await_next_second();
+    }
+
+    fn restart_container(&self, case: &str) {
+        self.node.cluster.run("kubectl", &["exec", "-n", NAMESPACE, case, "--", "/busybox", "kill", "1"]);
+        // The first start can fail, if the kubelet replaces the file of a subPath just then.
+        let is_back = |pod: &Value| pod["status"]["containerStatuses"][0]["restartCount"] != 0 && is_ready(pod);
+        self.admin().when(&place("Pod", case), "restarted", is_back);
+    }
+
+    /// Our verdicts come first, so a value that is stale was so when we gave them.
+    fn take_readings(&self, moment: &str) -> BTreeMap<String, Reading> {
+        let taken_at = Timestamp::now();
+        let objects = self.dump();
+        let restarts = restarts_by_pod(&objects, |args| self.node.cluster.cli(args));
+        let mut cases = BTreeMap::new();
+        for pod in objects.iter().filter(|object| object["kind"] == "Pod") {
+            let case = label(pod, "case").unwrap();
+            let Source { secret, key } = self.sources[case];
+            let stored = self.admin().get(&place("Secret", secret))["data"][key].take();
+            let read = eventually(case, || try_read(pod)).map(|value| ByteString(value.into()));
+            cases.insert(case.into(), Reading { is_stale: json!(read) != stored, needs_restart: restarts[case] });
+        }
+        let readings = Readings { taken_at, cases, objects };
+        readings.cases.iter().for_each(|(case, reading)| println!("{moment}, {case}: {reading:?}"));
+        if env::var_os("RECORD").is_some() {
+            readings.save(moment);
+        }
+        readings.assert_sound();
+        readings.cases
+    }
+
+    /// Only the Secrets keep their `managedFields`.
+    fn dump(&self) -> Vec<Value> {
+        let list = |flags: &[&str]| {
+            let listed = self.node.cluster.run("kubectl", &[&["get", "-n", NAMESPACE, "-o", "json"], flags].concat());
+            listed.json()["items"].as_array().unwrap().clone()
+        };
+        [list(&["secrets", "--show-managed-fields"]), list(&["pods,replicasets,deployments"])].concat()
+    }
+
+    /// It waits on us, and not on the kubelet, so the reading that follows tests our allowance for the kubelet.
+    fn await_our_word_for(&self, case: &str) {
+        until("a volume to count as up to date", || {
+            std::thread::sleep(std::time::Duration::from_secs(2));
+            restarts_by_pod(&self.dump(), |args| self.node.cluster.cli(args))[case] == Some(false)
+        });
+        self.await_next_second();
+    }
+}
+
+fn place(kind: &str, name: &str) -> Value {
+    object("v1", kind, &format!("{NAMESPACE}/{name}"))
+}
+
+/// `None` if the process finds no such file.
+fn try_read(pod: &Value) -> Result<Option<String>, String> {
+    match get_page(&format!("{}:{PORT}", pod["status"]["podIP"].as_str().unwrap()), PAGE) {
+        (200, value) => Ok(Some(value)),
+        (404, _) => Ok(None),
+        (_, error) => Err(error),
+    }
+}
+
+#[track_caller]
+fn assert_readings(mut cases: BTreeMap<String, Reading>, expected: impl IntoIterator<Item = (&'static str, Reading)>) {
+    for (case, reading) in expected {
+        assert_eq!(cases.remove(case), Some(reading), "{case}");
+    }
+}
+
+#[test]
+fn a_changed_key_reaches_volumes_and_containers_that_start_afterwards() {
+    let mut readers = Readers::boot();
+    let secret = readers.create_secret("rotated", OLD, json!({}));
+    let password = Source { secret: "rotated", key: "password" };
+    let user = Source { key: "user", ..password };
+    readers.start([
+        ("variable", password.variable()),
+        ("env-from", password.env_from()),
+        ("volume", password.volume()),
+        ("projected", password.volume().projected()),
+        ("sub-path", password.sub_path()),
+        ("projected-sub-path", password.sub_path().projected()),
+        ("init-variable", password.variable().in_init_container()),
+        ("init-volume", password.volume().in_init_container()),
+        ("restarted-variable", password.variable()),
+        ("restarted-sub-path", password.sub_path()),
+        ("sub-path-restarted-at-once", password.sub_path()),
+        ("restarted-after-init", password.volume().in_init_container()),
+        ("other-key-variable", user.variable()),
+        ("other-key-sub-path", user.sub_path()),
+    ]);
+
+    readers.admin().with_manager("rotator").patch(&secret, json!({"stringData": {"password": NEW}}));
+    let at_once = readers.take_readings("just-rotated");
+    assert_eq!([at_once["volume"].needs_restart, at_once["projected"].needs_restart], [None; 2]);
+
+    readers.restart_container("sub-path-restarted-at-once");
+    readers.start([("new-variable", password.variable()), ("new-sub-path", password.sub_path())]);
+    readers.await_our_word_for("volume");
+    for case in ["restarted-variable", "restarted-sub-path", "restarted-after-init"] {
+        readers.restart_container(case);
+    }
+    let settled = readers.take_readings("rotated");
+    assert_eq!(settled["sub-path-restarted-at-once"].needs_restart, None);
+    let stale = ["variable", "env-from", "sub-path", "projected-sub-path", "init-variable", "init-volume"];
+    let stale = stale.into_iter().chain(["restarted-after-init"]).map(|case| (case, STALE));
+    let fresh = ["volume", "projected", "restarted-variable", "restarted-sub-path", "new-variable", "new-sub-path"];
+    let fresh = fresh.into_iter().chain(["other-key-variable", "other-key-sub-path"]).map(|case| (case, FRESH));
+    assert_readings(settled, stale.chain(fresh));
+}
+
+#[test]
+fn a_removed_key_stays_with_the_pods_that_name_it() {
+    let mut readers = Readers::boot();
+    let secret = readers.create_secret("trimmed", OLD, json!({}));
+    let password = Source { secret: "trimmed", key: "password" };
+    readers.start([
+        ("variable", password.variable()),
+        ("optional-variable", password.optional_variable()),
+        ("env-from", password.env_from()),
+        ("sub-path", password.sub_path()),
+        ("volume", password.volume()),
+        ("listed-item", password.listed_item()),
+        ("other-key-variable", Source { key: "user", ..password }.variable()),
+    ]);
+
+    readers.admin().patch(&secret, json!({"data": {"password": null}}));
+    eventually("the file to go", || match try_read(&readers.admin().get(&place("Pod", "volume"))) {
+        Ok(None) => Ok(()),
+        other => Err(format!("{other:?}")),
+    });
+    until("the kubelet to fail at the listed item", || {
+        readers.node.kubectl(&["get", "events", "-n", NAMESPACE]).contains("non-existent secret key")
+    });
+    let stale = ["variable", "optional-variable", "sub-path", "listed-item"].map(|case| (case, STALE));
+    let others = [
+        ("env-from", STALE_IN_DOUBT),
+        ("volume", Reading { is_stale: false, needs_restart: None }),
+        ("other-key-variable", FRESH),
+    ];
+    assert_readings(readers.take_readings("key-removed"), stale.into_iter().chain(others));
+}
+
+#[test]
+fn a_node_goes_on_handing_out_an_immutable_secret_that_was_made_again() {
+    let mut readers = Readers::boot();
+    let immutable = json!({"immutable": true});
+    let secrets = ["remade", "rolled"].map(|name| readers.create_secret(name, OLD, immutable.clone()));
+    let remade = Source { secret: "remade", key: "password" };
+    let rolled = Source { secret: "rolled", ..remade };
+    let template = rolled.variable().template("rolled-out");
+    let spec = json!({"spec": {"selector": {"matchLabels": {"case": "rolled-out"}}, "template": template}});
+    readers.admin().create(&merged(&object("apps/v1", "Deployment", &format!("{NAMESPACE}/web")), spec));
+    readers.sources.insert("rolled-out".into(), rolled);
+    readers.start([("variable", remade.variable()), ("volume", remade.volume()), ("restarted", remade.variable())]);
+
+    for secret in &secrets {
+        readers.admin().delete(secret);
+        readers.create_secret(secret["metadata"]["name"].as_str().unwrap(), NEW, immutable.clone());
+    }
+    readers.restart_container("restarted");
+    readers.node.kubectl(&["rollout", "restart", "deployment/web", "-n", NAMESPACE]);
+    readers.node.kubectl(&["rollout", "status", "deployment/web", "-n", NAMESPACE, "--timeout=5m"]);
+    readers.create_secret("first", NEW, immutable);
+    let first = Source { secret: "first", ..remade };
+    readers.start([("new-variable", remade.variable()), ("new-volume", remade.volume()), ("first", first.volume())]);
+
+    let in_doubt = ["volume", "restarted", "new-variable", "new-volume", "rolled-out"].map(|it| (it, STALE_IN_DOUBT));
+    let sure = [("variable", STALE), ("first", FRESH)];
+    assert_readings(readers.take_readings("made-again"), in_doubt.into_iter().chain(sure));
+}
