@@ -1,7 +1,7 @@
 //! A whole cluster: the control plane here, and one node in QEMU. Pods must meet the restricted Pod Security
 //! level, but for those in `kube-system`.
 
-use std::{fs, path::Path, thread};
+use std::{fs, net::TcpStream, path::Path, thread};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -20,7 +20,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// Returns once the node is ready.
+    /// Returns once the node is ready, and kube-proxy leads to the API server.
     pub fn boot() -> Self {
         assert_only_the_guest_is_in_reach();
         let dir = TempDir::new().unwrap();
@@ -39,6 +39,7 @@ impl Node {
         until("the node to be ready", || {
             assert_eq!(node.qemu.0.try_wait().unwrap(), None, "the guest has stopped");
             node.cluster.admin.find(&object("v1", "Node", "guest")).is_some_and(|it| is_ready(&it))
+                && TcpStream::connect((Network::Guest.first_service(), 443)).is_ok()
         });
         node
     }

@@ -28,7 +28,7 @@ impl Network {
 
     /// The address of the Service `kubernetes`, the first of a /24. No two control planes that run at once share
     /// a range, or both might draw the same address.
-    pub(super) fn first_service(self) -> Ipv4Addr {
+    pub fn first_service(self) -> Ipv4Addr {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         match self {
             Self::Loopback => {
