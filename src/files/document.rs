@@ -81,6 +81,9 @@ impl Document {
         let own_items = || fields(&self.json)?.remove("items");
         let Some((item_kind, own_items)) = self.kind().strip_suffix("List").and_then(|kind| Some((kind, own_items()?)))
         else {
+            if self.is_list_without_items() {
+                return;
+            }
             let items: Vec<Value> = items.iter().filter_map(|(json, _)| serde_json::from_str(json).ok()).collect();
             return documents.push(if items.is_empty() { self } else { self.with(json!({"items": items})) });
         };
@@ -105,6 +108,17 @@ impl Document {
             }
             item.unwrap_into::<P>(Vec::new(), documents);
         }
+    }
+
+    /// Kubernetes 1.30 leaves `items` out of some empty lists, and kubectl then prints the list as an object.
+    fn is_list_without_items(&self) -> bool {
+        let is_bare = |value: Value| {
+            let has_no_body = value
+                .as_object()
+                .is_some_and(|top| top.keys().all(|key| ["apiVersion", "kind", "metadata"].contains(&key.as_str())));
+            has_no_body && value["metadata"]["name"].is_null()
+        };
+        self.kind().ends_with("List") && is_bare(self.value())
     }
 
     /// The same for the items of one List, and for the objects that stand alone in one file.
