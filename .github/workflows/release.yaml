@@ -16,7 +16,7 @@ jobs:
   # It runs the code of every dependency, so it may publish nothing.
   build:
     runs-on: ubuntu-24.04
-    timeout-minutes: 60
+    timeout-minutes: 90
     env:
       RUSTUP_TOOLCHAIN: "1.95"
       IMAGE: ${{ vars.IMAGE }}
@@ -30,7 +30,10 @@ jobs:
         run: grep -Fx "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - name: Install the tools
         run: |
-          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target x86_64-unknown-linux-musl,aarch64-unknown-linux-musl
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends buildah gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+          rustup target add {x86_64,aarch64}-unknown-linux-{gnu,musl}
           cargo install --locked cargo-auditable@0.7.7 cargo-zigbuild@0.25.1
           scripts/fetch-tools "$RUNNER_TEMP/tools" zig=0.15 syft=1 kubernetes-helm=4
       - name: Build

@@ -98,7 +98,7 @@ impl<'a> LivePod<'a> {
 /// By when each container that has run had first started, or a time before that. One that waited for an object
 /// started after it was made, whatever the others did.
 pub fn first_run(status: &Value) -> Option<Timestamp> {
-    let containers = Vec::from_iter(STATUS_LISTS[..2].iter().flat_map(|list| items(&status[list])));
+    let containers = Vec::from_iter(items(&status["initContainerStatuses"]).chain(items(&status["containerStatuses"])));
     let first_start = |container: &&Value| match restarts(container) {
         0 => start_in(&container["state"]).or(start_in(&container["lastState"])),
         1 if container["state"]["running"].is_object() => {

@@ -12,7 +12,7 @@ const IMAGE: &str = "registry.test:5000/ours/kube-provenance";
 const STAND_INS: [(&str, &str); 3] = [
     (
         "cargo",
-        r#"mkdir -p "$HOME/$7/dist" && echo "$7" | tee "$HOME/$7/dist/"{kube-provenance,kubectl_complete-provenance}"#,
+        r#"mkdir -p "$HOME/$4/dist" && echo "$4" | tee "$HOME/$4/dist/"{kube-provenance,kubectl_complete-provenance}"#,
     ),
     ("syft", r#"output=${*: -1} && echo {} >"${output#*=}""#),
     ("buildah", "true"),
