@@ -90,16 +90,16 @@ impl Delivery {
         if self.selection.required.iter().any(|key| history.lacks(key)) {
             return Restart::Needed;
         }
-        let has_seen_removal = self.has_seen_removal(history);
+        let suspects_removal = self.suspects_removal(history);
         let Some(keys) = &self.selection.keys else {
             let by_time = self.after_write(history.any_key_written, history, now);
-            return if has_seen_removal { by_time.max(Restart::Unknown) } else { by_time };
+            return if suspects_removal { by_time.max(Restart::Unknown) } else { by_time };
         };
         let by_key = |key: &SmolStr| match self.route {
             _ if !history.lacks(key) => self.after_write(history.key_written(key), history, now),
-            Route::Volume if has_seen_removal => Restart::Unknown,
+            Route::Volume if suspects_removal => Restart::Unknown,
             Route::Volume => self.after_write(history.content_written, history, now),
-            _ if has_seen_removal => Restart::Needed,
+            _ if suspects_removal && !history.is_marked => Restart::Needed,
             // It is optional, so it may never have been there.
             _ => Restart::Unknown,
         };
@@ -116,9 +116,9 @@ impl Delivery {
 
     /// The object was written after the Pod last was, and no time shows it. Such a write only removed something,
     /// unless it was ours.
-    fn has_seen_removal(&self, history: &History) -> bool {
+    fn suspects_removal(&self, history: &History) -> bool {
         let is_untimed = is_before(history.last_timed_write, self.container_started().or(self.pod_started));
-        is_untimed && is_before(self.pod_version, history.version) && !history.is_marked
+        is_untimed && is_before(self.pod_version, history.version)
     }
 
     /// Times are in whole seconds, so within one second the order is unknown.

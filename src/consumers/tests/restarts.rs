@@ -183,9 +183,11 @@ fn a_later_write_that_has_a_time_is_not_taken_for_a_removal() {
 }
 
 #[test]
-fn a_backfill_is_not_taken_for_a_removal() {
+fn a_write_without_a_time_to_a_marked_copy_may_be_ours_or_a_removal() {
     let marked = json!({"metadata": {"resourceVersion": "40", "annotations": {"kube-provenance.io/record": "v2."}}});
-    assert_eq!(restart_at(NOW, &merged(&rotated(), marked), &[pod(with_env_from(), LATE)]), NotNeeded);
+    let marked = merged(&rotated(), marked);
+    let takers = [with_env_from(), with_variable(json!({"key": "gone", "optional": true}))];
+    assert_eq!(takers.map(|spec| restart_at(NOW, &marked, &[pod(spec, LATE)])), [Unknown; 2]);
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! `copies --consumers`.
 
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{cluster_with_copies, copies};
@@ -18,6 +21,22 @@ fn deploy(cluster: &Cluster) -> Value {
     let spec = json!({"selector": {"matchLabels": {"app": "web"}}, "template": template});
     create(cluster, "apps/v1", "Deployment", "team-a/web", json!({"spec": spec}));
     eventually("a Pod", || cluster.admin.list("/api/v1/namespaces/team-a/pods").pop().ok_or("none"))
+}
+
+/// It starts a second after the copy was made, and this returns in a later second still.
+fn run_a_pod_with_all_keys_of(cluster: &Cluster, copy: &Value) {
+    let pod = create(cluster, "v1", "Pod", "team-a/lone", json!({"spec": pod_spec_using("db")}));
+    let started = creation_of(copy) + Duration::from_secs(1);
+    cluster.run_pod(&pod, &started.to_string());
+    await_second_after(started);
+}
+
+fn creation_of(object: &Value) -> Timestamp {
+    object["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap()
+}
+
+fn await_second_after(moment: Timestamp) {
+    until("a later second", || Timestamp::now().as_second() > moment.as_second());
 }
 
 /// Of the copy in `team-a`.
@@ -123,18 +142,28 @@ Deployment team-a/web needs a restart (1 Pod).
 #[test]
 fn a_pod_needs_a_restart_from_the_moment_that_the_content_changes() {
     let (cluster, source) = cluster_with_copies();
-    let pod = create(&cluster, "v1", "Pod", "team-a/lone", json!({"spec": pod_spec_using("db")}));
     let copy = cluster.admin.get(&pushed(&source, "team-a"));
-    let created: k8s_openapi::jiff::Timestamp =
-        copy["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap();
-    let started = created + std::time::Duration::from_secs(1);
-    cluster.run_pod(&pod, &started.to_string());
-    until("a later second", || k8s_openapi::jiff::Timestamp::now().as_second() > started.as_second());
+    run_a_pod_with_all_keys_of(&cluster, &copy);
 
     cluster.admin.named("tenant").patch(&copy, labels(json!({"only": "metadata"})));
     assert_eq!(consumers(&cluster)[0]["needsRestart"], false);
     cluster.replicator().patch(&copy, new_data());
     assert_eq!(consumers(&cluster)[0]["needsRestart"], true);
+}
+
+#[test]
+fn a_pod_is_not_cleared_once_a_write_only_removes_a_key_of_its_marked_copy() {
+    let cluster = Cluster::shared();
+    cluster.serve("replicator", replicator_spec(json!({"resources": ["secrets"]})));
+    let two_keys = json!({"data": {"user": "b2xk", "password": "b2xk"}});
+    let source = cluster.admin.create(&merged(&pushing_to("platform/db", "team-a"), two_keys));
+    let copy = cluster.push(&source, "team-a");
+    assert!(is_recorded(&copy));
+    run_a_pod_with_all_keys_of(&cluster, &copy);
+
+    assert_eq!(consumers(&cluster)[0]["needsRestart"], false);
+    cluster.replicator().patch(&copy, json!({"data": {"user": null}}));
+    assert_eq!(consumers(&cluster)[0].get("needsRestart"), Some(&Value::Null));
 }
 
 /// Whether it is immutable is not in its metadata.
@@ -144,11 +173,11 @@ fn a_pod_may_need_a_restart_if_its_template_is_older_than_an_immutable_secret() 
     let template = json!({"metadata": labels(json!({"app": "web"}))["metadata"], "spec": pod_spec_using("db")});
     let spec = json!({"replicas": 0, "selector": {"matchLabels": {"app": "web"}}, "template": template});
     let older = create(&cluster, "apps/v1", "ReplicaSet", "platform/web", json!({"spec": spec}));
-    let since: k8s_openapi::jiff::Timestamp = older["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap();
-    until("a later second", || k8s_openapi::jiff::Timestamp::now().as_second() > since.as_second());
+    let since = creation_of(&older);
+    await_second_after(since);
     cluster.admin.create(&merged(&secret("platform/db", json!({})), json!({"immutable": true})));
     let pod = create(&cluster, "v1", "Pod", "platform/new", json!({"spec": pod_spec_using("db")}));
-    cluster.run_pod(&pod, &(since + std::time::Duration::from_secs(3600)).to_string());
+    cluster.run_pod(&pod, &(since + Duration::from_secs(3600)).to_string());
 
     let report = copies(&cluster, &["--consumers", "-o", "json"]).json();
     let of_pod = report["source"]["consumers"].as_array().unwrap().iter().find(|it| it["object"]["kind"] == "Pod");
