@@ -34,7 +34,7 @@ jobs:
           sudo apt-get install --yes --no-install-recommends buildah gcc-aarch64-linux-gnu libc6-dev-arm64-cross
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
           rustup target add {x86_64,aarch64}-unknown-linux-{gnu,musl}
-          cargo install --locked cargo-auditable@0.7.7 cargo-zigbuild@0.25.1
+          cargo install --locked cargo-auditable@0.7.7 cargo-bundle-licenses@5.0.0 cargo-zigbuild@0.25.1
           scripts/fetch-tools "$RUNNER_TEMP/tools" zig=0.15 syft=1 kubernetes-helm=4
       - name: Build
         run: PATH=$RUNNER_TEMP/tools/bin:$PATH scripts/release dist "$SOURCE_URL/releases/download/$GITHUB_REF_NAME" "$IMAGE"

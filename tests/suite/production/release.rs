@@ -12,7 +12,8 @@ const IMAGE: &str = "registry.test:5000/ours/kube-provenance";
 const STAND_INS: [(&str, &str); 3] = [
     (
         "cargo",
-        r#"mkdir -p "$HOME/$4/dist" && echo "$4" | tee "$HOME/$4/dist/"{kube-provenance,kubectl_complete-provenance}"#,
+        r#"[[ $1 == auditable ]] || exit 0
+        mkdir -p "$HOME/$4/dist" && echo "$4" | tee "$HOME/$4/dist/"{kube-provenance,kubectl_complete-provenance}"#,
     ),
     ("syft", r#"output=${*: -1} && echo {} >"${output#*=}""#),
     ("buildah", "true"),
@@ -47,7 +48,8 @@ fn the_krew_manifest_and_the_checksums_fit_the_archives() {
         let archive = platform["uri"].as_str().unwrap().strip_prefix("https://downloads.test/v/").unwrap();
         assert!(sums.contains(&format!("{}  {archive}\n", platform["sha256"].as_str().unwrap())));
         let files = Ran::of(isolated("tar", &out).args(["-tzf", archive])).ok();
-        assert!(files.lines().any(|file| platform["bin"] == file) && files.contains("LICENSE"), "{files}");
+        let wanted = [platform["bin"].as_str().unwrap(), "LICENSE", "THIRD-PARTY-LICENSES.yaml"];
+        assert!(wanted.iter().all(|name| files.lines().any(|file| file == *name)), "{files}");
     }
 }
 
