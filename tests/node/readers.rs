@@ -5,7 +5,7 @@ mod pods;
 use std::{collections::BTreeMap, env};
 
 use k8s_openapi::{ByteString, jiff::Timestamp};
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 
 use crate::{
     guest::{Node, get_page, is_ready},
@@ -23,7 +23,7 @@ const STALE_IN_DOUBT: Reading = Reading { is_stale: true, needs_restart: None };
 
 struct Readers {
     node: Node,
-    /// By case, the Secret and the key that its process reads.
+    /// By case, the object and the key that its process reads.
     sources: BTreeMap<String, Source>,
 }
 
@@ -86,10 +86,8 @@ impl Readers {
         let mut cases = BTreeMap::new();
         for pod in objects.iter().filter(|object| object["kind"] == "Pod") {
             let case = label(pod, "case").unwrap();
-            let Source { secret, key } = self.sources[case];
-            let stored = self.admin().get(&place("Secret", secret))["data"][key].take();
-            let read = eventually(case, || try_read(pod)).map(|value| ByteString(value.into()));
-            cases.insert(case.into(), Reading { is_stale: json!(read) != stored, needs_restart: restarts[case] });
+            let is_stale = eventually(case, || try_read(pod)) != self.stored(self.sources[case]);
+            cases.insert(case.into(), Reading { is_stale, needs_restart: restarts[case] });
         }
         let readings = Readings { taken_at, cases, objects };
         readings.cases.iter().for_each(|(case, reading)| println!("{moment}, {case}: {reading:?}"));
@@ -100,13 +98,23 @@ impl Readers {
         readings.cases
     }
 
-    /// Only the Secrets keep their `managedFields`.
+    fn stored(&self, Source { kind, name, key }: Source) -> Option<String> {
+        let value = self.admin().get(&place(kind.name, name))["data"][key].take();
+        match kind.name {
+            "Secret" => from_value::<Option<ByteString>>(value).unwrap().map(|it| String::from_utf8(it.0).unwrap()),
+            _ => from_value(value).unwrap(),
+        }
+    }
+
+    /// Only what the Pods read keeps its `managedFields`.
     fn dump(&self) -> Vec<Value> {
         let list = |flags: &[&str]| {
             let listed = self.node.cluster.run("kubectl", &[&["get", "-n", NAMESPACE, "-o", "json"], flags].concat());
             listed.json()["items"].as_array().unwrap().clone()
         };
-        [list(&["secrets", "--show-managed-fields"]), list(&["pods,replicasets,deployments"])].concat()
+        let sources =
+            ["secrets,configmaps", "--field-selector=metadata.name!=kube-root-ca.crt", "--show-managed-fields"];
+        [list(&sources), list(&["pods,replicasets,deployments"])].concat()
     }
 
     /// It waits on us, and not on the kubelet, so the reading that follows tests our allowance for the kubelet.
@@ -142,8 +150,10 @@ fn assert_readings(mut cases: BTreeMap<String, Reading>, expected: impl IntoIter
 #[test]
 fn a_changed_key_reaches_volumes_and_containers_that_start_afterwards() {
     let mut readers = Readers::boot();
+    let config_map = readers.admin().create(&merged(&place("ConfigMap", "settings"), json!({"data": {"host": OLD}})));
     let secret = readers.create_secret("rotated", OLD, json!({}));
-    let password = Source { secret: "rotated", key: "password" };
+    let host = Source { kind: CONFIG_MAP, name: "settings", key: "host" };
+    let password = Source { kind: SECRET, name: "rotated", key: "password" };
     let user = Source { key: "user", ..password };
     readers.start([
         ("variable", password.variable()),
@@ -160,8 +170,13 @@ fn a_changed_key_reaches_volumes_and_containers_that_start_afterwards() {
         ("restarted-after-init", password.volume().in_init_container()),
         ("other-key-variable", user.variable()),
         ("other-key-sub-path", user.sub_path()),
+        ("config-variable", host.variable()),
+        ("config-env-from", host.env_from()),
+        ("config-volume", host.volume()),
+        ("config-sub-path", host.sub_path()),
     ]);
 
+    readers.admin().patch(&config_map, json!({"data": {"host": NEW}}));
     readers.admin().with_manager("rotator").patch(&secret, json!({"stringData": {"password": NEW}}));
     let at_once = readers.take_readings("just-rotated");
     assert_eq!([at_once["volume"].needs_restart, at_once["projected"].needs_restart], [None; 2]);
@@ -175,17 +190,18 @@ fn a_changed_key_reaches_volumes_and_containers_that_start_afterwards() {
     let settled = readers.take_readings("rotated");
     assert_eq!(settled["sub-path-restarted-at-once"].needs_restart, None);
     let stale = ["variable", "env-from", "sub-path", "projected-sub-path", "init-variable", "init-volume"];
-    let stale = stale.into_iter().chain(["restarted-after-init"]).map(|case| (case, STALE));
+    let stale =
+        stale.into_iter().chain(["restarted-after-init", "config-variable", "config-env-from", "config-sub-path"]);
     let fresh = ["volume", "projected", "restarted-variable", "restarted-sub-path", "new-variable", "new-sub-path"];
-    let fresh = fresh.into_iter().chain(["other-key-variable", "other-key-sub-path"]).map(|case| (case, FRESH));
-    assert_readings(settled, stale.chain(fresh));
+    let fresh = fresh.into_iter().chain(["other-key-variable", "other-key-sub-path", "config-volume"]);
+    assert_readings(settled, stale.map(|case| (case, STALE)).chain(fresh.map(|case| (case, FRESH))));
 }
 
 #[test]
 fn a_removed_key_stays_with_the_pods_that_name_it() {
     let mut readers = Readers::boot();
     let secret = readers.create_secret("trimmed", OLD, json!({}));
-    let password = Source { secret: "trimmed", key: "password" };
+    let password = Source { kind: SECRET, name: "trimmed", key: "password" };
     readers.start([
         ("variable", password.variable()),
         ("optional-variable", password.optional_variable()),
@@ -218,8 +234,8 @@ fn a_node_goes_on_handing_out_an_immutable_secret_that_was_made_again() {
     let mut readers = Readers::boot();
     let immutable = json!({"immutable": true});
     let secrets = ["remade", "rolled"].map(|name| readers.create_secret(name, OLD, immutable.clone()));
-    let remade = Source { secret: "remade", key: "password" };
-    let rolled = Source { secret: "rolled", ..remade };
+    let remade = Source { kind: SECRET, name: "remade", key: "password" };
+    let rolled = Source { name: "rolled", ..remade };
     let template = rolled.variable().template("rolled-out");
     let spec = json!({"spec": {"selector": {"matchLabels": {"case": "rolled-out"}}, "template": template}});
     readers.admin().create(&merged(&object("apps/v1", "Deployment", &format!("{NAMESPACE}/web")), spec));
@@ -234,7 +250,7 @@ fn a_node_goes_on_handing_out_an_immutable_secret_that_was_made_again() {
     readers.node.kubectl(&["rollout", "restart", "deployment/web", "-n", NAMESPACE]);
     readers.node.kubectl(&["rollout", "status", "deployment/web", "-n", NAMESPACE, "--timeout=5m"]);
     readers.create_secret("first", NEW, immutable);
-    let first = Source { secret: "first", ..remade };
+    let first = Source { name: "first", ..remade };
     readers.start([("new-variable", remade.variable()), ("new-volume", remade.volume()), ("first", first.volume())]);
 
     let in_doubt = ["volume", "restarted", "new-variable", "new-volume", "rolled-out"].map(|it| (it, STALE_IN_DOUBT));

@@ -16,14 +16,14 @@ pub struct Readings {
     pub taken_at: Timestamp,
     /// By the Pod's label `case`.
     pub cases: BTreeMap<String, Reading>,
-    /// The Secrets, and all that refers to them.
+    /// The Secrets and ConfigMaps, and all that refers to them.
     pub objects: Vec<Value>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Reading {
-    /// The process read a value that the Secret no longer had.
+    /// The process read a value that its source no longer had.
     pub is_stale: bool,
     pub needs_restart: Option<bool>,
 }
@@ -75,12 +75,13 @@ fn postpone(value: &mut Value, by: SignedDuration) {
     }
 }
 
-/// What `copies --consumers` says of the Pods of each Secret among the objects, by their label `case`.
+/// What `copies --consumers` says of the Pods of each Secret and ConfigMap among the objects, by their label `case`.
 pub fn restarts_by_pod(objects: &[Value], cli: impl Fn(&[&str]) -> Ran) -> BTreeMap<String, Option<bool>> {
     let mut restarts = BTreeMap::new();
-    for secret in objects.iter().filter(|object| object["kind"] == "Secret") {
-        let [namespace, name] = ["namespace", "name"].map(|field| secret["metadata"][field].as_str().unwrap());
-        let report = cli(&["copies", &format!("secret/{name}"), "-n", namespace, "--consumers", "-o", "json"]).json();
+    for source in objects.iter().filter(|object| object["kind"] == "Secret" || object["kind"] == "ConfigMap") {
+        let [namespace, name] = ["namespace", "name"].map(|field| source["metadata"][field].as_str().unwrap());
+        let source = format!("{}/{name}", source["kind"].as_str().unwrap());
+        let report = cli(&["copies", &source, "-n", namespace, "--consumers", "-o", "json"]).json();
         let consumers = report["source"]["consumers"].as_array().unwrap().iter();
         for consumer in consumers.filter(|it| it["object"]["kind"] == "Pod" && it["match"] == "field") {
             let pod = objects.iter().find(|pod| pod["metadata"]["uid"] == consumer["object"]["uid"]).unwrap();

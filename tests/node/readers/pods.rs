@@ -1,4 +1,4 @@
-//! Pods that take one key of a Secret, each in its own way, and serve over HTTP what they then read.
+//! Pods that take one key of a Secret or a ConfigMap, each in its own way, and serve over HTTP what they then read.
 
 use serde_json::{Value, json};
 
@@ -7,9 +7,21 @@ use crate::{registry::image, support::merged};
 pub const PORT: u16 = 8080;
 pub const PAGE: &str = "/work/value";
 
+pub const SECRET: Kind = Kind { name: "Secret", field: "secret", name_in_volume: "secretName" };
+pub const CONFIG_MAP: Kind = Kind { name: "ConfigMap", field: "configMap", name_in_volume: "name" };
+
+#[derive(Clone, Copy)]
+pub struct Kind {
+    pub name: &'static str,
+    /// What a Pod's spec calls it.
+    field: &'static str,
+    name_in_volume: &'static str,
+}
+
 #[derive(Clone, Copy)]
 pub struct Source {
-    pub secret: &'static str,
+    pub kind: Kind,
+    pub name: &'static str,
     pub key: &'static str,
 }
 
@@ -17,7 +29,7 @@ pub struct Reader {
     pub source: Source,
     /// The container's `env` or `envFrom`.
     environment: Value,
-    /// The mount of the volume `secret`, and that volume.
+    /// The mount of the volume `in`, and that volume.
     volume: Option<(Value, Value)>,
     taker: Taker,
 }
@@ -37,7 +49,7 @@ impl Source {
     }
 
     pub fn env_from(self) -> Reader {
-        self.reader(json!({"envFrom": [{"secretRef": {"name": self.secret}}]}), None)
+        self.reader(json!({"envFrom": [{format!("{}Ref", self.kind.field): {"name": self.name}}]}), None)
     }
 
     pub fn volume(self) -> Reader {
@@ -53,13 +65,15 @@ impl Source {
     }
 
     fn variable_with(self, more: Value) -> Reader {
-        let reference = merged(&json!({"name": self.secret, "key": self.key}), more);
-        self.reader(json!({"env": [{"name": self.key, "valueFrom": {"secretKeyRef": reference}}]}), None)
+        let reference = merged(&json!({"name": self.name, "key": self.key}), more);
+        let value_from = json!({format!("{}KeyRef", self.kind.field): reference});
+        self.reader(json!({"env": [{"name": self.key, "valueFrom": value_from}]}), None)
     }
 
     fn mounted(self, mount: Value, more: Value) -> Reader {
-        let volume = json!({"name": "secret", "secret": merged(&json!({"secretName": self.secret}), more)});
-        self.reader(json!({}), Some((merged(&json!({"name": "secret"}), mount), volume)))
+        let Kind { field, name_in_volume, .. } = self.kind;
+        let volume = json!({"name": "in", field: merged(&json!({name_in_volume: self.name}), more)});
+        self.reader(json!({}), Some((merged(&json!({"name": "in"}), mount), volume)))
     }
 
     fn reader(self, environment: Value, volume: Option<(Value, Value)>) -> Reader {
@@ -69,7 +83,8 @@ impl Source {
 
 impl Reader {
     pub fn projected(self) -> Self {
-        let volume = json!({"name": "secret", "projected": {"sources": [{"secret": {"name": self.source.secret}}]}});
+        let Source { kind, name, .. } = self.source;
+        let volume = json!({"name": "in", "projected": {"sources": [{kind.field: {"name": name}}]}});
         Self { volume: self.volume.map(|(mount, _)| (mount, volume)), ..self }
     }
 
