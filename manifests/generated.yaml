@@ -60,6 +60,13 @@ spec:
               agent:
                 description: The identities whose writes are trusted to be copies.
                 properties:
+                  excludeNamespaces:
+                    description: >-
+                      The namespaces in which it is set to make none. Patterns are read as the copier
+                      reads its own setting.
+                    items:
+                      type: string
+                    type: array
                   groups:
                     items:
                       type: string
@@ -73,6 +80,13 @@ spec:
                     description: Each as namespace/name.
                     items:
                       pattern: ^[a-z0-9-]+/[a-z0-9.-]+$
+                      type: string
+                    type: array
+                  targetNamespaces:
+                    description: >-
+                      The only namespaces in which the copier is set to make copies. Elsewhere none
+                      is missing.
+                    items:
                       type: string
                     type: array
                   users:
@@ -93,6 +107,514 @@ spec:
                     description: Top-level fields that a copy mirrors from its source, for `audit` to compare.
                     items:
                       type: string
+                    type: array
+                  customResources:
+                    description: What the tool's custom resources write and read, and how they report a sync.
+                    items:
+                      properties:
+                        demands:
+                          description: >-
+                            The name of the resource, in its namespace, whose writes it calls for. See
+                            onDemandOf.
+                          type: string
+                        pushes:
+                          description: The keys in a store to which it sends what it reads.
+                          items:
+                            properties:
+                              dataKeys:
+                                description: >-
+                                  Which data key of a Secret it takes, and under which it puts that. With
+                                  neither, all as they are.
+                                properties:
+                                  from:
+                                    type: string
+                                  to:
+                                    type: string
+                                type: object
+                              folder:
+                                description: The key stands for all keys below it too.
+                                type: boolean
+                              for:
+                                description: "The parts of the body that an entry is about. Default: the body itself, once."
+                                properties:
+                                  each:
+                                    description: >-
+                                      Paths such as spec.data[*]. In the rest of the entry, a path with a dot before
+                                      it starts at the item.
+                                    items:
+                                      type: string
+                                    type: array
+                                  unless:
+                                    description: None of these may hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                  when:
+                                    description: All of these must hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                type: object
+                              key:
+                                type: string
+                              keyPattern:
+                                description: >-
+                                  The key is a longer text, and this regular expression's first group finds the
+                                  keys in it.
+                                type: string
+                              mount:
+                                description: What the store puts before the key.
+                                type: string
+                              namespace:
+                                description: "That object's namespace. Default: the store's, or else any."
+                                type: string
+                              pinnedIf:
+                                description: >-
+                                  If one holds, it asks for a fixed version, or leaves a value that is there. A
+                                  sync then brings nothing new.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              resource:
+                                description: Or a kind in the cluster, as plural[.group]. A key is then an object's name.
+                                type: string
+                              search:
+                                description: In place of a key. An empty search may find any.
+                                properties:
+                                  labels:
+                                    description: A path to labels, or to a selector. It takes the place of the pattern.
+                                    type: string
+                                  pattern:
+                                    description: A regular expression that they match.
+                                    type: string
+                                  under:
+                                    description: The start of the keys.
+                                    type: string
+                                type: object
+                              store:
+                                description: The name of a store outside the cluster.
+                                type: string
+                              storeRef:
+                                description: >-
+                                  Or paths to a reference to one of external-secrets' stores. The first that
+                                  leads to any counts.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          type: array
+                        reads:
+                          description: Where their values come from.
+                          items:
+                            properties:
+                              dataKeys:
+                                description: >-
+                                  Which data key of a Secret it takes, and under which it puts that. With
+                                  neither, all as they are.
+                                properties:
+                                  from:
+                                    type: string
+                                  to:
+                                    type: string
+                                type: object
+                              folder:
+                                description: The key stands for all keys below it too.
+                                type: boolean
+                              for:
+                                description: "The parts of the body that an entry is about. Default: the body itself, once."
+                                properties:
+                                  each:
+                                    description: >-
+                                      Paths such as spec.data[*]. In the rest of the entry, a path with a dot before
+                                      it starts at the item.
+                                    items:
+                                      type: string
+                                    type: array
+                                  unless:
+                                    description: None of these may hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                  when:
+                                    description: All of these must hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                type: object
+                              key:
+                                type: string
+                              keyPattern:
+                                description: >-
+                                  The key is a longer text, and this regular expression's first group finds the
+                                  keys in it.
+                                type: string
+                              mount:
+                                description: What the store puts before the key.
+                                type: string
+                              namespace:
+                                description: "That object's namespace. Default: the store's, or else any."
+                                type: string
+                              pinnedIf:
+                                description: >-
+                                  If one holds, it asks for a fixed version, or leaves a value that is there. A
+                                  sync then brings nothing new.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              resource:
+                                description: Or a kind in the cluster, as plural[.group]. A key is then an object's name.
+                                type: string
+                              search:
+                                description: In place of a key. An empty search may find any.
+                                properties:
+                                  labels:
+                                    description: A path to labels, or to a selector. It takes the place of the pattern.
+                                    type: string
+                                  pattern:
+                                    description: A regular expression that they match.
+                                    type: string
+                                  under:
+                                    description: The start of the keys.
+                                    type: string
+                                type: object
+                              store:
+                                description: The name of a store outside the cluster.
+                                type: string
+                              storeRef:
+                                description: >-
+                                  Or paths to a reference to one of external-secrets' stores. The first that
+                                  leads to any counts.
+                                items:
+                                  type: string
+                                type: array
+                            type: object
+                          type: array
+                        resource:
+                          description: As plural.group. A cluster need not have it.
+                          type: string
+                        status:
+                          description: Where it differs from a Ready or Synced condition with an observedGeneration.
+                          properties:
+                            busy:
+                              description: Conditions that report work in progress.
+                              items:
+                                properties:
+                                  status:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                - status
+                                type: object
+                              type: array
+                            conditions:
+                              description: "The types of condition that are True after a sync, and False after a failure. Default: Ready and Synced."
+                              items:
+                                type: string
+                              type: array
+                            expiresAt:
+                              description: The time at which what it has written expires, in RFC 3339 or Unix seconds.
+                              type: string
+                            failed:
+                              description: Other conditions that report a failure.
+                              items:
+                                properties:
+                                  status:
+                                    type: string
+                                  type:
+                                    type: string
+                                required:
+                                - type
+                                - status
+                                type: object
+                              type: array
+                            failedNamespaces:
+                              description: "The namespaces that a failure concerns. Default: all."
+                              type: string
+                            observedGeneration:
+                              description: "The generation that the tool has seen, with or without more after a dash. Default: status.observedGeneration."
+                              type: string
+                            syncedAt:
+                              description: The time at which the last successful sync began.
+                              type: string
+                            syncedIf:
+                              description: "For a tool without conditions: this holds after a sync. Any other value at its path is a failure."
+                              properties:
+                                is:
+                                  description: It holds if the value is one of these. One that is not set counts as "".
+                                  items:
+                                    type: string
+                                  type: array
+                                isNot:
+                                  description: It holds if the value is none of these.
+                                  items:
+                                    type: string
+                                  type: array
+                                path:
+                                  type: string
+                              required:
+                              - path
+                              type: object
+                          type: object
+                        writes:
+                          description: The objects that it has the tool write.
+                          items:
+                            properties:
+                              for:
+                                description: "The parts of the body that an entry is about. Default: the body itself, once."
+                                properties:
+                                  each:
+                                    description: >-
+                                      Paths such as spec.data[*]. In the rest of the entry, a path with a dot before
+                                      it starts at the item.
+                                    items:
+                                      type: string
+                                    type: array
+                                  unless:
+                                    description: None of these may hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                  when:
+                                    description: All of these must hold.
+                                    items:
+                                      description: With only a path, it holds if that is set.
+                                      properties:
+                                        is:
+                                          description: It holds if the value is one of these. One that is not set counts as "".
+                                          items:
+                                            type: string
+                                          type: array
+                                        isNot:
+                                          description: It holds if the value is none of these.
+                                          items:
+                                            type: string
+                                          type: array
+                                        path:
+                                          type: string
+                                      required:
+                                      - path
+                                      type: object
+                                    type: array
+                                type: object
+                              frozenIf:
+                                description: >-
+                                  If one holds, the tool leaves the content as it is, and reports a sync all the
+                                  same.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              invitedBy:
+                                description: >-
+                                  An annotation by which an object asks the tool to write it, in place of the
+                                  tool's markers.
+                                type: string
+                              markerlessIf:
+                                description: If one holds, the tool puts none of its markers on the object.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                              name:
+                                description: >-
+                                  Text with paths in braces, such as {spec.target.name|metadata.name}. Of
+                                  several, the first that is set counts.
+                                type: string
+                              namespace:
+                                description: "Default: the custom resource's own."
+                                type: string
+                              namespaceSelectors:
+                                description: "For a cluster-scoped resource: paths to label selectors for more."
+                                items:
+                                  type: string
+                                type: array
+                              namespaces:
+                                description: "For a cluster-scoped resource: paths to the names of namespaces."
+                                items:
+                                  type: string
+                                type: array
+                              onDemandOf:
+                                description: >-
+                                  The object is made only while a resource of this kind, as plural.group, demands
+                                  it.
+                                type: string
+                              resource:
+                                description: "The object's kind, as plural[.group]. Default: secrets."
+                                type: string
+                              sharedIf:
+                                description: >-
+                                  If one holds, the tool writes only its own keys, so other writers are no
+                                  conflict.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
+                            required:
+                            - name
+                            type: object
+                          type: array
+                      required:
+                      - resource
+                      type: object
                     type: array
                   debugKeys:
                     description: More annotations that name the source in debug mode.
@@ -195,6 +717,22 @@ spec:
                         - exact
                         type: string
                     type: object
+                  excludeNamespaces:
+                    description: The same for agent.excludeNamespaces.
+                    properties:
+                      env:
+                        description: Or the environment variable.
+                        type: string
+                      flag:
+                        description: The flag that has the comma-separated list, without its dashes.
+                        type: string
+                      patterns:
+                        description: "glob: names, with `*` and `?`. regex: regular expressions that match any part of a name."
+                        enum:
+                        - glob
+                        - regex
+                        type: string
+                    type: object
                   fieldManagers:
                     description: >-
                       The field managers under which the tool writes. `prune` spares a copy that has
@@ -215,8 +753,8 @@ spec:
                     type: boolean
                   images:
                     description: >-
-                      Words in the names of the tool's container images, by which `init` recognises
-                      it.
+                      The last parts of the names of the tool's container images, by which `init`
+                      recognises it.
                     items:
                       type: string
                     type: array
@@ -1060,6 +1598,22 @@ spec:
                       Whether the tool carries annotations to other clusters. A source that is not
                       found may then be in one.
                     type: boolean
+                  targetNamespaces:
+                    description: The tool's own setting that `init` reads into agent.targetNamespaces.
+                    properties:
+                      env:
+                        description: Or the environment variable.
+                        type: string
+                      flag:
+                        description: The flag that has the comma-separated list, without its dashes.
+                        type: string
+                      patterns:
+                        description: "glob: names, with `*` and `?`. regex: regular expressions that match any part of a name."
+                        enum:
+                        - glob
+                        - regex
+                        type: string
+                    type: object
                   templatePaths:
                     description: Paths in the source to metadata for its copies. The first that exists is used.
                     items:
@@ -1265,6 +1819,9 @@ spec:
                 - cluster-external-secret
                 - api-syncagent-related
                 - vcluster
+                - secrets-store-csi
+                - infisical
+                - doppler
                 - custom
                 type: string
               propagate:

@@ -12,7 +12,11 @@ pub fn count(number: usize, one: &str, many: &str) -> String {
 
 /// A tenant's text, which may be very long.
 pub fn quoted(text: &str) -> String {
-    let start: String = text.chars().take(QUOTED_CHARS).collect();
+    quoted_up_to(text, QUOTED_CHARS)
+}
+
+pub fn quoted_up_to(text: &str, chars: usize) -> String {
+    let start: String = text.chars().take(chars).collect();
     format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
 }
 

@@ -29,6 +29,7 @@ mod kinds;
 mod kyverno;
 mod latency;
 mod million;
+mod operators;
 mod peers;
 mod process;
 mod references;
@@ -37,11 +38,12 @@ mod stand_in;
 
 use std::ops::Range;
 
-const PARTS: [(&str, fn()); 9] = [
+const PARTS: [(&str, fn()); 10] = [
     ("cpu", cpu::run),
     ("latency", latency::run),
     ("kyverno", kyverno::run),
     ("scale", scale::run),
+    ("operators", operators::run),
     ("million", million::run),
     ("growth", growth::run),
     ("kinds", kinds::run),

@@ -11,9 +11,10 @@ use crate::{
 #[derive(clap::Args)]
 pub struct Target {
     /// As kubectl spells it: secret/db, cm/ca, deployments.apps/web
-    #[arg(value_name = "KIND/NAME")]
+    #[arg(value_name = "KIND/NAME", index = 1)]
     kind: String,
     /// The name, if it is not given after a slash
+    #[arg(index = 2)]
     name: Option<String>,
 }
 

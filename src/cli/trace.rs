@@ -1,5 +1,7 @@
 //! `trace`: from a copy back to its first source.
 
+use std::collections::BTreeSet;
+
 use anyhow::ensure;
 
 use super::{
@@ -45,8 +47,11 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
 
     terminal::print(&output::render(&Vec::from_iter(&chain.links), &chain.unseen, args.output)?)?;
     if matches!(args.output, None | Some(Format::Wide)) {
-        terminal::print(&finalizers(&chain.links))?;
-        if let [Link { object, finding: None, .. }] = chain.links.as_slice() {
+        terminal::print(&paragraph(store_keys(&chain.links)))?;
+        terminal::print(&paragraph(finalizers(&chain.links)))?;
+        if let [Link { object, finding: None, external, .. }] = chain.links.as_slice()
+            && external.is_empty()
+        {
             terminal::note(
                 "note",
                 &format!("{object} is not a copy by any copier that is known here; `explain` says why"),
@@ -74,13 +79,25 @@ async fn starting_points(args: &Args, globals: &Globals, inventory: &mut Invento
     Ok(objects.iter().map(|object| object.address(&kind.resource)).collect())
 }
 
-fn finalizers(chain: &[Link]) -> String {
-    let mut text = String::new();
+/// Where the chain leaves the cluster. A link has the keys of its source, or else its object's own.
+fn store_keys(chain: &[Link]) -> Vec<String> {
+    let mut lines = Vec::new();
     for link in chain {
-        for finalizer in &link.finalizers {
-            text += &terminal::clean(&format!("{}: finalizer {finalizer}", link.object));
-            text.push('\n');
-        }
+        let resource = link.source().filter(|_| !link.object.is_custom_resource()).unwrap_or(&link.object);
+        lines.extend(link.external.iter().map(|key| format!("{resource} {key}")));
     }
+    let mut seen = BTreeSet::new();
+    lines.retain(|line| seen.insert(line.clone()));
+    lines
+}
+
+fn finalizers(chain: &[Link]) -> Vec<String> {
+    let of_link =
+        |link: &Link| Vec::from_iter(link.finalizers.iter().map(|it| format!("{}: finalizer {it}", link.object)));
+    chain.iter().flat_map(of_link).collect()
+}
+
+fn paragraph(lines: Vec<String>) -> String {
+    let text = String::from_iter(lines.iter().map(|line| format!("{}\n", terminal::clean(line))));
     if text.is_empty() { text } else { format!("\n{text}") }
 }

@@ -23,7 +23,7 @@ mod words;
 pub use history::History;
 pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields};
 pub use names::Vocabulary;
-pub use pointer::{CONSUMED, Match, Pick, Pointer};
+pub use pointer::{CONSUMED, Match, Pick, Pointer, compile_pattern};
 pub use reach::{Reach, is_built_in};
 pub use referrers::{Consumer, Referrer, Referrers};
 pub use restart::{Restart, Uptake};

@@ -2,12 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use regex_lite::{Regex, RegexBuilder};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use super::restart::Uptake;
-use crate::{object::Resource, policy::Selector};
+use crate::{
+    object::{Keys, Resource},
+    policy::Selector,
+};
+
+/// A pattern is a tenant's text.
+const MAX_COMPILED_PATTERN_BYTES: usize = 64 << 10;
+
+/// `None` for a pattern that we cannot compile, and that may therefore match anything.
+pub fn compile_pattern(pattern: &str) -> Option<Regex> {
+    RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build().ok()
+}
 
 /// The kinds to which any object may refer.
 pub const CONSUMED: [&str; 2] = ["secrets", "configmaps"];
@@ -91,6 +103,15 @@ pub enum Pick {
 }
 
 impl Pick {
+    pub fn may_take(&self, name: &str, labels: &Keys) -> bool {
+        match self {
+            Self::Name(wanted) => wanted == name,
+            Self::Pattern(pattern) => compile_pattern(pattern).is_none_or(|regex| regex.is_match(name)),
+            Self::Template(..) => true,
+            Self::Labels(selector) => selector.matches(labels),
+        }
+    }
+
     /// How sure a known field is that picks so.
     pub fn by_known_field(&self) -> Match {
         if matches!(self, Self::Name(_)) { Match::Field } else { Match::Selector }

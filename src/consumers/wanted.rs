@@ -2,18 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use regex_lite::RegexBuilder;
 use smol_str::SmolStr;
 use wildmatch::WildMatch;
 
 use super::{
-    pointer::{Match, Pick, Pointer},
+    pointer::{Match, Pick, Pointer, compile_pattern},
     restart::Uptake,
 };
 use crate::object::{Address, Keys, Resource};
-
-/// A pattern is a tenant's text.
-const MAX_COMPILED_PATTERN_BYTES: usize = 64 << 10;
 
 /// What a use names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -99,7 +95,7 @@ impl Wanted {
                 Vec::from_iter(self.includes(&named).then_some(named))
             }
             Pick::Pattern(pattern) => {
-                let compiled = RegexBuilder::new(pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build().ok();
+                let compiled = compile_pattern(pattern);
                 there
                     .filter(|(it, _)| compiled.as_ref().is_none_or(|regex| regex.is_match(&it.name)))
                     .map(mention)

@@ -34,13 +34,14 @@ const WELL_KNOWN: [(&str, &str, &str); 15] = [
     ("rbac.authorization.k8s.io/v1", "RoleBinding", ""),
 ];
 /// So that these are not put in the default namespace.
-const CLUSTER_SCOPED: [(&str, &str); 6] = [
+const CLUSTER_SCOPED: [(&str, &str); 7] = [
     ("v1", "Namespace"),
     ("apiextensions.k8s.io/v1", "CustomResourceDefinition"),
     ("trust.cert-manager.io/v1alpha1", "Bundle"),
     ("clustersecret.io/v1", "ClusterSecret"),
     ("external-secrets.io/v1", "ClusterExternalSecret"),
     ("external-secrets.io/v1", "ClusterSecretStore"),
+    ("external-secrets.io/v1alpha1", "ClusterPushSecret"),
 ];
 
 /// The objects of some files, and the kinds that they show.

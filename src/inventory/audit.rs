@@ -10,6 +10,7 @@ use crate::{
     judge::{
         Depth, HOME, Link, Reference, SyncFault, Targets, Unseen,
         audit::Evidence,
+        operators::Operators,
         synced::{Unlinked, merge},
     },
     policy::Selector,
@@ -38,8 +39,14 @@ pub async fn audit(clusters: &mut Clusters, audited: Audited<'_>) -> anyhow::Res
     unseen.extend(home.check_namespace(namespace).await?);
 
     let targeted = Targets::of(&home.snapshot).in_namespace(namespace);
-    let unknown_targets = [targeted.doubts, home.unseen_sources()].concat();
+    let operators = Operators::of(&home.snapshot);
+    let mut unknown_targets = [targeted.doubts, home.unseen_sources(), operators.doubts_in(namespace)].concat();
+    for (described, gap) in home.unread_custom_resources(namespace) {
+        let writes = !described.writes.is_empty() || !described.pushes.is_empty() || described.demands.is_some();
+        unknown_targets.extend((writes && !unseen.contains(&gap) && !unknown_targets.contains(&gap)).then_some(gap));
+    }
     let mut addresses: BTreeSet<_> = targeted.addresses;
+    addresses.extend(operators.targets_in(namespace));
     addresses.extend(home.snapshot.addresses_in(namespace));
     let mut links = home.links(&Vec::from_iter(addresses), Depth::Cluster).await?;
     let is_selected =

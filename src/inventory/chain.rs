@@ -6,8 +6,7 @@ use smol_str::SmolStr;
 
 use super::{Clusters, clusters::unless_elsewhere};
 use crate::{
-    index::Scope,
-    judge::{Depth, HOME, Link, Location, Reference, Unseen, stores::EXTERNAL_SECRETS},
+    judge::{Depth, HOME, Link, Location, Reference, Unseen, operators::Operators},
     object::Address,
 };
 
@@ -70,15 +69,14 @@ async fn links_of(
         }
     }
     let mut links = inventory.links(addresses, Depth::Copy).await?;
-    let requests: BTreeSet<_> = addresses.iter().filter(|address| address.resource == EXTERNAL_SECRETS).collect();
-    for namespace in BTreeSet::from_iter(requests.iter().map(|request| &request.namespace)) {
-        let reads = inventory.store_reads(Scope::within(namespace)).await?;
-        links.extend(inventory.store_links(&reads, Depth::Copy, |it| requests.contains(&it.address())).await?);
-        unseen.extend(reads.unseen.into_iter().map(|unseen| unseen.in_cluster(cluster)));
-    }
+    links.extend(inventory.links_upstream(addresses).await?);
     let linked: BTreeSet<_> = links.iter().map(|link| link.object.address()).collect();
     let no_copies = addresses.iter().filter(|it| !linked.contains(it)).filter_map(|it| inventory.snapshot.get(it));
     links.extend(no_copies.map(|it| Link { object: Reference::to(it.kind, it.object), ..Link::default() }));
+    let operators = Operators::of(&inventory.snapshot);
+    for link in links.iter_mut().filter(|link| link.external.is_empty()) {
+        link.external = operators.external(&link.object.address());
+    }
     let mut described = BTreeSet::new();
     for link in links.iter_mut().filter(|link| described.insert(link.object.address())) {
         link.finalizers = inventory.finalizers(&link.object.address()).await?;

@@ -17,7 +17,7 @@ use crate::{
     consumers::{self, CONSUMED, Consumer, Reach, Referrer, Referrers, Search, Vocabulary},
     decision::view::{Gap, Read},
     index::{NAMESPACES, Scope},
-    judge::{Depth, Link, Needs, Snapshot, Unseen, Why, stores::EXTERNAL_SECRETS},
+    judge::{Depth, Link, Needs, Snapshot, Unseen, Why},
     object::{Address, Kind},
     policy::{self, Policy},
 };
@@ -111,15 +111,14 @@ impl Inventory {
         let read = async |kind: &Kind, reach: Reach| {
             let mut found = examine(self.reader(), kind, self.scopes_of(kind, reach, &namespaces), search).await?;
             Self::drop_needless_gaps(kind, &mut found.unseen);
-            if kind.resource == EXTERNAL_SECRETS && wanted.iter().any(|address| address.resource == "secrets") {
-                let mut through_stores = self.store_reads(Scope::All).await?.referrers(search);
-                let is_read = |gap: &Unseen| gap.resource().is_none_or(|it| self.reach_of(it, ignored).is_some());
-                through_stores.unseen.retain(|gap| is_read(gap) && !found.unseen.contains(gap));
-                found.add(through_stores);
-            }
             Ok(found)
         };
         let mut found = self.sweep(ignored, read).await?;
+        if wanted.iter().any(|address| address.resource == "secrets") {
+            let mut through_stores = self.referrers_through_stores(search, ignored);
+            through_stores.unseen.retain(|gap| !found.unseen.contains(gap));
+            found.add(through_stores);
+        }
         let present = wanted.iter().filter_map(|address| self.snapshot.world.index.peek(address));
         found.kept.extend(present.flat_map(|(kind, object)| Referrer::by_label(kind, &object)));
         Ok(found)

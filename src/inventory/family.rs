@@ -4,15 +4,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
+use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
-use super::{Clusters, clusters::unless_elsewhere, stores::StoreReads, synced::Among};
+use super::{
+    Clusters, Inventory,
+    clusters::unless_elsewhere,
+    members::{Members, find_members},
+    synced::Among,
+};
 use crate::{
+    cluster::Error,
     consumers::CONSUMED,
+    decision::view::Read,
     index::Scope,
     judge::{
-        Cause, Depth, HOME, Link, Location, Reference, Targets, Unseen,
+        Cause, Depth, HOME, Link, Needs, Reference, Snapshot, Targets, Unseen, Why,
         family::{ByParent, Family, Root},
+        operators::{Operators, Supply},
+        rotation::may_withhold_a_value,
         synced::{Unlinked, merge},
     },
     object::{Address, Kind},
@@ -23,51 +33,23 @@ use crate::{
 #[derive(Default)]
 struct Lineage {
     links: Vec<Link>,
-    stores: StoreReads,
     unseen: Vec<Unseen>,
     unseen_elsewhere: Vec<Unseen>,
+}
+
+/// The members of one cluster, judged.
+#[derive(Default)]
+struct Judged {
+    links: Vec<Link>,
+    /// Those of the resources that read a key which is the root.
+    below_key: Vec<Link>,
 }
 
 /// The root need not exist.
 pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> anyhow::Result<Family> {
     clusters.home.read_named(kind, Scope::object(&root.namespace, &root.name), None).await?;
-    if let Some(workspace) = clusters.home.workspace().await? {
-        clusters.name_home(workspace);
-    }
     let reference = Reference::new(kind, &root.namespace, &root.name, &SmolStr::default());
-    let mut family = Family::of(reference);
-    let mut all = Vec::new();
-    let mut stores = BTreeMap::new();
-    for cluster in clusters.named_clusters() {
-        let outcome = read_lineage(clusters, &cluster, root).await;
-        let lineage = unless_elsewhere(&cluster, outcome)?.map_err(|unseen| family.unseen.push(unseen));
-        let lineage = lineage.unwrap_or_default();
-        family.unseen.extend(lineage.unseen.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
-        family.unseen_elsewhere.extend(lineage.unseen_elsewhere.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
-        all.extend(lineage.links);
-        stores.insert(cluster, lineage.stores);
-    }
-    all.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
-    let synced = synced_with(clusters, &all, &mut family).await?;
-    merge(&mut all, synced.clone(), Unlinked::Added);
-    let members = find_members(clusters, &all, &mut family);
-    let is_member =
-        |link: &Link| members.get(&link.object.cluster).is_some_and(|them| them.contains(&link.object.address()));
-    let synced = Vec::from_iter(synced.into_iter().filter(is_member));
-    all.retain(|link| !is_member(link));
-    note_untraced(clusters, &all, &mut family);
-
-    let mut links = Vec::new();
-    for (cluster, addresses) in members {
-        let outcome = judge_members(clusters, &cluster, addresses, &stores.remove(&cluster).unwrap_or_default()).await;
-        links.extend(
-            unless_elsewhere(&cluster, outcome)?.map_err(|unseen| family.unseen.push(unseen)).unwrap_or_default(),
-        );
-    }
-    links.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
-    merge(&mut links, synced, Unlinked::Added);
-    family.nodes = ByParent::new(&links, |link| clusters.owners_between(link)).descendants(&family.root.location());
-
+    let mut family = descend(clusters, Family::of(reference), None).await?;
     let snapshot = &clusters.home.snapshot;
     if let Some(stored) = snapshot.get(root) {
         let states_targets = Targets::source_resources(snapshot).contains(root.resource.as_str());
@@ -75,6 +57,106 @@ pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> any
         family.root_standing = if states_targets { Root::StatesItsTargets } else { Root::Exists };
     }
     Ok(family)
+}
+
+/// All that a key in any store feeds. With `changed`, each reader must show that it has read the key since.
+pub async fn family_of_key(
+    clusters: &mut Clusters,
+    key: &SmolStr,
+    changed: Option<Timestamp>,
+) -> anyhow::Result<Family> {
+    let root = Reference { kind: "Store key".into(), name: key.clone(), ..Reference::default() };
+    let mut family = descend(clusters, Family::of(root), Some(&Supply::Key(key.clone(), changed))).await?;
+    family.root_standing = Root::Exists;
+    for cluster in clusters.named_clusters() {
+        let Some(inventory) = clusters.get(&cluster) else { continue };
+        let mut pushers = Operators::of(&inventory.snapshot).pushers_of(key);
+        pushers.iter_mut().for_each(|(pusher, _)| pusher.place_in(&cluster));
+        family.pushers.extend(pushers);
+    }
+    family.unseen.extend(lack_of_readers(&clusters.home));
+    Ok(family)
+}
+
+/// A dump without any resource that reads a store would seem to say that nothing reads this key.
+fn lack_of_readers(inventory: &Inventory) -> Option<Unseen> {
+    let snapshot = &inventory.snapshot;
+    let has_none = inventory.is_dump() && snapshot.statements.values().all(|statement| statement.reads.is_empty());
+    let (likeliest, _) = snapshot.described_kinds().into_iter().find(|(_, (_, it))| it.uses_store_refs())?;
+    has_none.then(|| Unseen::Objects(Read { resource: likeliest.into(), scope: Scope::All }, Why::NotInDump))
+}
+
+async fn descend(clusters: &mut Clusters, mut family: Family, key: Option<&Supply>) -> anyhow::Result<Family> {
+    if let Some(workspace) = clusters.home.workspace().await? {
+        clusters.name_home(workspace);
+    }
+    let root = family.root.location();
+    let mut all = Vec::new();
+    for cluster in clusters.named_clusters() {
+        let outcome = read_lineage(clusters, &cluster, &root.1).await;
+        let lineage = unless_elsewhere(&cluster, outcome)?.map_err(|unseen| family.unseen.push(unseen));
+        let lineage = lineage.unwrap_or_default();
+        family.unseen.extend(lineage.unseen.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
+        family.unseen_elsewhere.extend(lineage.unseen_elsewhere.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
+        all.extend(lineage.links);
+    }
+    look_upstream(&mut clusters.home, &mut family).await?;
+    all.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
+    let synced = synced_with(clusters, &all, &mut family, key).await?;
+    merge(&mut all, synced.clone(), Unlinked::Added);
+    let mut members = find_members(clusters, &all, &root, key);
+    family.unseen.append(&mut members.unseen);
+    let synced = Vec::from_iter(synced.into_iter().filter(|link| members.has_copy(&link.object.location())));
+    all.retain(|link| !members.has_copy(&link.object.location()));
+    note_untraced(clusters, &all, &mut family);
+
+    let mut judged = Judged::default();
+    for (cluster, members) in members.by_cluster {
+        let outcome = judge_members(clusters, &cluster, members, &mut judged).await;
+        family.unseen.extend(unless_elsewhere(&cluster, outcome)?.err());
+    }
+    judged.links.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
+    merge(&mut judged.links, synced, Unlinked::Added);
+    let by_parent = ByParent::new(&judged.links, |link| clusters.owners_between(link));
+    family.nodes = by_parent.with_children(root.clone(), &judged.below_key).descendants(&root);
+    Ok(family)
+}
+
+/// Follows the root to its own sources, within its cluster.
+async fn look_upstream(inventory: &mut Inventory, family: &mut Family) -> Result<(), Error> {
+    let root = family.root.address();
+    let mut visited = BTreeSet::from([root.clone()]);
+    let mut step = vec![root.clone()];
+    while !step.is_empty() {
+        reread_operators_copies(inventory, &step).await?;
+        let mut links = inventory.links(&step, Depth::Cluster).await?;
+        links.retain(|link| !link.is_missing);
+        links.extend(inventory.links_upstream(&step).await?);
+        let sources = links.iter().filter_map(Link::source).filter(|source| source.cluster.is_empty());
+        step = sources.map(Reference::address).filter(|source| visited.insert(source.clone())).collect();
+        family.upstream.extend(links.into_iter().filter(may_withhold_a_value));
+    }
+    let operators = Operators::of(&inventory.snapshot);
+    family.root_keys = visited.iter().flat_map(|address| operators.external(address)).collect();
+    Ok(())
+}
+
+/// Secrets were listed before the operators' resources. One that an operator wrote in between would have its old
+/// value here beside the report of the new one, and its own copies would seem to be up to date.
+async fn reread_operators_copies(inventory: &mut Inventory, addresses: &[Address]) -> Result<(), Error> {
+    let links = inventory.links(addresses, Depth::Lineage).await?;
+    let is_operators = |link: &&Link| {
+        CONSUMED.contains(&link.object.resource.as_str()) && link.source().is_some_and(Reference::is_custom_resource)
+    };
+    let copies = BTreeSet::from_iter(links.iter().filter(is_operators).map(|link| link.object.address()));
+    let owners = links.iter().filter(is_operators).filter_map(Link::source).filter(|it| it.cluster.is_empty());
+    let owners = owners.map(|it| Read { resource: it.resource.clone(), scope: Scope::object(&it.namespace, &it.name) });
+    let owners = BTreeSet::from_iter(owners);
+    // Bodies are fetched after objects.
+    let need_both = |_: &Snapshot, needs: &mut Needs| {
+        needs.add(Needs { reads: owners.clone(), authorships: copies.clone(), ..Needs::default() })
+    };
+    inventory.ask(need_both).await
 }
 
 /// A list that silently lacks copies would be worse than none, before a rotation.
@@ -86,13 +168,16 @@ async fn read_lineage(clusters: &mut Clusters, cluster: &SmolStr, root: &Address
         bail!("copies can be in any namespace, and {refusal}");
     }
     let mut links = inventory.links(&inventory.snapshot.addresses_in(""), Depth::Lineage).await?;
-    let stores = inventory.store_reads(Scope::All).await?;
-    links.extend(inventory.store_links(&stores, Depth::Lineage, |_| true).await?);
 
     let mut unseen = inventory.blind_spots("");
     let mut unseen_elsewhere = Vec::new();
-    if root.resource == "configmaps" { &mut unseen_elsewhere } else { &mut unseen }.extend(stores.unseen.clone());
-    for (resource, refusal) in refused {
+    unseen.extend(Operators::of(&inventory.snapshot).unknown_inputs());
+    for (described, gap) in inventory.unread_custom_resources("") {
+        let may_read_a_key = root.resource.is_empty() && !described.reads.is_empty();
+        let matters = may_read_a_key || described.reads_the_cluster() || described.resource == root.resource;
+        if matters { &mut unseen } else { &mut unseen_elsewhere }.push(gap);
+    }
+    for (resource, refusal) in Vec::from_iter(refused.into_iter().filter(|(_, refusal)| !unseen.contains(refusal))) {
         let matters = resource == root.resource
             || CONSUMED.contains(&resource.as_str())
             || inventory.snapshot.has_policy_for(&resource);
@@ -103,56 +188,58 @@ async fn read_lineage(clusters: &mut Clusters, cluster: &SmolStr, root: &Address
         inventory.unseen_sources().into_iter().filter(|it| !unseen_elsewhere.contains(it) && !unseen.contains(it)),
     ));
     clusters.follow(cluster, &mut links, Depth::Lineage).await?;
-    Ok(Lineage { links, stores, unseen, unseen_elsewhere })
+    Ok(Lineage { links, unseen, unseen_elsewhere })
 }
 
 /// What api-syncagent syncs with the workspaces that have to do with the root or with a copy of it.
-async fn synced_with(clusters: &mut Clusters, links: &[Link], family: &mut Family) -> anyhow::Result<Vec<Link>> {
-    let members = find_members(clusters, links, &mut Family::of(family.root.clone()));
-    let members = members.into_iter().flat_map(|(cluster, all)| all.into_iter().map(move |it| (cluster.clone(), it)));
-    let members = BTreeSet::from_iter(members.chain([family.root.location()]));
+async fn synced_with(
+    clusters: &mut Clusters,
+    links: &[Link],
+    family: &mut Family,
+    key: Option<&Supply>,
+) -> anyhow::Result<Vec<Link>> {
+    let root = family.root.location();
+    let members = BTreeSet::from_iter(find_members(clusters, links, &root, key).copies().chain([root]));
     let mut synced = clusters.synced(Among::Objects(&members)).await?;
     let unseen = if clusters.may_reach_a_workspace() { &mut family.unseen } else { &mut family.unseen_elsewhere };
     unseen.append(&mut synced.unseen);
     Ok(synced.into_links().collect())
 }
 
-/// By cluster, where the root's descendants are or should be.
-fn find_members(clusters: &Clusters, links: &[Link], family: &mut Family) -> BTreeMap<SmolStr, BTreeSet<Address>> {
-    let copies: BTreeSet<Location> = links.iter().map(|link| link.object.location()).collect();
-    let mut by_parent = ByParent::new(links, |link| clusters.owners_between(link));
-    let mut targets = BTreeMap::new();
-    let mut members = BTreeMap::<SmolStr, BTreeSet<Address>>::new();
-    let mut visited = BTreeSet::new();
-    let mut pending = vec![family.root.location()];
-    while let Some(parent) = pending.pop() {
-        let Some(inventory) = clusters.get(&parent.0).filter(|_| visited.insert(parent.clone())) else { continue };
-        let targeted =
-            targets.entry(parent.0.clone()).or_insert_with(|| Targets::of(&inventory.snapshot)).of_source(&parent.1);
-        family.unseen.extend(targeted.doubts.into_iter().map(|doubt| doubt.in_cluster(&parent.0)));
-        let made = by_parent.take_children(&parent).into_iter().map(|link| link.object.location());
-        for child in made.chain(targeted.addresses.into_iter().map(|address| (parent.0.clone(), address))) {
-            members.entry(child.0.clone()).or_default().insert(child.1.clone());
-            pending.extend(copies.contains(&child).then_some(child));
-        }
-    }
-    members
-}
-
 async fn judge_members(
     clusters: &mut Clusters,
     cluster: &SmolStr,
-    members: BTreeSet<Address>,
-    stores: &StoreReads,
-) -> anyhow::Result<Vec<Link>> {
+    Members { copies, readers }: Members,
+    judged: &mut Judged,
+) -> anyhow::Result<()> {
     if clusters.get(cluster).is_none() {
-        return Ok(Vec::new());
+        return Ok(());
     }
     let inventory = clusters.reach(cluster).await?;
-    let mut links = inventory.links(&Vec::from_iter(members.iter().cloned()), Depth::Cluster).await?;
-    links.extend(inventory.store_links(stores, Depth::Cluster, |request| members.contains(&request.address())).await?);
+    let copies = Vec::from_iter(copies);
+    reread_operators_copies(inventory, &copies).await?;
+    let link_readers = |snapshot: &Snapshot, needs: &mut Needs| {
+        let operators = Operators::of(snapshot);
+        let link = |(reader, supply): &(Address, Supply)| operators.link_to(reader, supply, Depth::Cluster, needs);
+        Vec::from_iter(readers.iter().map(link))
+    };
+    let of_readers = inventory.ask(link_readers).await?;
+    let mut links = inventory.links(&copies, Depth::Cluster).await?;
     clusters.follow(cluster, &mut links, Depth::Cluster).await?;
-    Ok(links)
+    judged.links.append(&mut links);
+
+    let mut seen = BTreeSet::new();
+    for (mut link, (_, supply)) in of_readers.into_iter().zip(&readers).filter_map(|(link, it)| Some((link?, it))) {
+        match supply {
+            Supply::Object(_) => link.place_in(cluster),
+            Supply::Key(..) | Supply::Pushed(_) => link.object.place_in(cluster),
+        }
+        let parent = link.source().or(link.possible_sources().first()).map(Reference::location);
+        if seen.insert((link.object.address(), parent)) {
+            if matches!(supply, Supply::Key(..)) { &mut judged.below_key } else { &mut judged.links }.push(link);
+        }
+    }
+    Ok(())
 }
 
 /// A copy elsewhere may be the root's if it has the root's name for its source, in a cluster that could
@@ -180,7 +267,7 @@ fn note_untraced(clusters: &Clusters, others: &[Link], family: &mut Family) {
     let mut sealed = BTreeMap::<&String, usize>::new();
     for link in others.iter().filter(|link| link.source().is_none() && link.is_unknown()) {
         let inventory = clusters.get(&link.object.cluster);
-        let is_locked = |it: &&super::Inventory| it.snapshot.record_of(&link.object.address()) != Opened::NewerFormat;
+        let is_locked = |it: &&Inventory| it.snapshot.record_of(&link.object.address()) != Opened::NewerFormat;
         // Markers that lead to a namesake may have been changed since the record was written.
         let may_name_the_root = link.possible_sources().iter().all(|source| source.name == family.root.name);
         match inventory.filter(is_locked).and_then(|inventory| inventory.keyless.as_ref()) {

@@ -9,7 +9,7 @@ use serde_json::{Value, value::RawValue};
 
 use super::{
     Inventory,
-    reader::Extent,
+    reader::{Extent, Page, fault_of_one_kind},
     scan::{Scan, scan},
     walk::{Keep, Next, cover, walk},
 };
@@ -18,8 +18,8 @@ use crate::{
     decision::view::Read,
     files,
     index::Scope,
-    judge::{Authorship, Content, Needs, Snapshot, Unseen, Why},
-    object::{Address, Kind, Object, Resource},
+    judge::{Authorship, Content, Needs, Snapshot, Unseen, Why, operators::Statement},
+    object::{Address, Kind, Object, Resource, is_custom},
     policy::{ListCompiler, Selector, list_fields},
 };
 
@@ -35,6 +35,7 @@ pub struct Fetched {
     pub object: Object,
     content: Option<Content>,
     authorship: Option<Authorship>,
+    statement: Option<Statement>,
 }
 
 impl Inventory {
@@ -66,8 +67,10 @@ impl Inventory {
     ) -> anyhow::Result<Vec<Object>> {
         let read = Read { resource: kind.resource.clone(), scope };
         self.ask(|_, needs| needs.reads.insert(read.clone())).await?;
-        if let Some(Unseen::Objects(_, Why::Refused { message, .. })) = self.snapshot.unseen(&read) {
-            anyhow::bail!(message);
+        match self.snapshot.unseen(&read) {
+            Some(Unseen::Objects(_, Why::Refused { message, .. })) => anyhow::bail!(message),
+            Some(unseen) if self.broken.contains_key(&kind.resource) => anyhow::bail!(unseen.to_string()),
+            _ => {}
         }
         let objects = self.snapshot.world.index.table(&kind.resource).into_iter().flat_map(|table| table.objects());
         let is_named = |it: &&Object| {
@@ -135,14 +138,26 @@ impl Inventory {
         keep: &Keep<Fetched>,
         mut extent_after: impl FnMut(&[Fetched]) -> Extent,
     ) -> Result<Option<Why>, Error> {
-        let Self { reader, snapshot, .. } = self;
+        let Self { reader, snapshot, retention, broken, .. } = self;
         let first = extent_after(&[]);
         let each = |page: Vec<Fetched>| {
             let extent = extent_after(&page);
             page.into_iter().for_each(|fetched| fetched.store(kind, snapshot));
             Next::Page(extent)
         };
-        let last = walk(&**reader, (kind, scope, first), keep, each).await?;
+        let outcome = match broken.get(&kind.resource) {
+            Some(why) => Ok(Page { gap: Some(why.clone()), ..Page::default() }),
+            None => walk(&**reader, (kind, scope, first), keep, each).await,
+        };
+        let last = match outcome {
+            // Any kind can own a Secret, and one that no copier needs must not end the command.
+            Err(error) if is_custom(kind.group()) && !retention.contains_key(&kind.resource) => {
+                let why = fault_of_one_kind(error)?;
+                broken.insert(kind.resource.clone(), why.clone());
+                Page { gap: Some(why), ..Page::default() }
+            }
+            outcome => outcome?,
+        };
         let table = snapshot.world.index.open_table(kind);
         table.advance_to(&last.version);
         match &last.gap {
@@ -187,7 +202,7 @@ impl Inventory {
 
     pub(super) fn extent_of(&self, kind: &Kind, part: Option<Part>) -> Extent {
         let has_fields = self.retention.get(&kind.resource).is_some_and(|keep| !keep.extracts.is_empty());
-        if has_fields || part.is_some() { Extent::Whole } else { Extent::Metadata }
+        if has_fields || part.is_some() || is_custom(kind.group()) { Extent::Whole } else { Extent::Metadata }
     }
 
     /// Content is kept only of a page that was read whole.
@@ -200,19 +215,26 @@ impl Inventory {
         let extracts = self.retention.get(&kind.resource).map(|keep| keep.extracts.clone()).unwrap_or_default();
         let lists = ListCompiler::new(list_fields(&self.snapshot.world.policies, &kind.resource));
         let is_from_file = self.is_dump();
+        let is_custom = is_custom(kind.group());
+        let described = self.snapshot.description_of(&kind.resource).cloned();
         let kind = kind.clone();
         Arc::new(move |mut object, json, extent| {
             if !is_wanted(&object) {
                 return None;
             }
             let has_content = part == Some(Part::Content) && extent == Extent::Whole;
-            let body =
-                (has_content || !extracts.is_empty()).then(|| serde_json::from_str::<&RawValue>(json).ok()).flatten();
+            let body = (has_content || is_custom || !extracts.is_empty())
+                .then(|| serde_json::from_str::<&RawValue>(json).ok())
+                .flatten();
             let content = body.filter(|_| has_content).map(|body| match is_from_file {
                 true => Content::from_file(&kind, &object, body),
                 false => Content::from_cluster(&object, body),
             });
-            if let Some(body) = body.filter(|_| !object.is_unreadable) {
+            let statement = body.filter(|_| is_custom && !object.is_unreadable).map(|body| match is_from_file {
+                true => Statement::from_file(&kind, &object, body, described.as_ref()),
+                false => Statement::from_cluster(&kind, &object, body, described.as_ref()),
+            });
+            if let Some(body) = body.filter(|_| !object.is_unreadable && !extracts.is_empty()) {
                 object = if is_from_file {
                     files::with_fields(object, body, &extracts)
                 } else {
@@ -221,14 +243,15 @@ impl Inventory {
             }
             lists.compile_into(&mut object);
             let authorship = (part == Some(Part::Authorship)).then(|| serde_json::from_str(json).ok()).flatten();
-            Some(Fetched { object, content, authorship: authorship.as_ref().map(Authorship::of) })
+            Some(Fetched { object, content, statement, authorship: authorship.as_ref().map(Authorship::of) })
         })
     }
 }
 
 impl Fetched {
     fn store(self, kind: &Kind, snapshot: &mut Snapshot) {
-        let Self { object, content, authorship } = self;
+        let Self { object, content, authorship, statement } = self;
+        snapshot.statements.extend(statement.map(|it| (object.address(&kind.resource), it)));
         snapshot.bodies.contents.extend(content.map(|it| (object.address(&kind.resource), Some(it))));
         snapshot.bodies.authorships.extend(authorship.map(|it| (object.address(&kind.resource), Some(it))));
         if let Some(table) = snapshot.world.index.table_mut(&kind.resource) {

@@ -4,9 +4,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::bail;
+use smol_str::SmolStr;
 
 use super::{
-    Inventory,
+    Inventory, custom_resources,
     fetch::{Fetched, Part},
     reader::{Extent, Origin},
     walk::MOST_LISTS,
@@ -15,11 +16,27 @@ use crate::{
     cluster::Error,
     decision::view::{Lookup, Read},
     index::{Coverage, NAMESPACES, Scope, Table},
-    judge::{Depth, Targets, Unseen, Why},
-    object::{Kind, Resource},
+    judge::{Depth, Targets, Unseen, Why, operators::custom_owners},
+    object::{Kind, Object, Resource, group_of},
     policy::{Policy, Role},
     progress,
 };
+
+/// The kinds of custom resource that own a Secret or a ConfigMap in one namespace, or with "" in any.
+struct OwnerKinds<'a> {
+    namespace: &'a str,
+    /// Each as its API group and its name.
+    found: BTreeSet<(SmolStr, SmolStr)>,
+}
+
+impl OwnerKinds<'_> {
+    fn note(&mut self, kind: &Kind, object: &Object) {
+        if self.namespace.is_empty() || object.namespace == self.namespace {
+            let owners = custom_owners(&kind.resource, object);
+            self.found.extend(owners.map(|owner| (group_of(&owner.api_version).into(), owner.kind.clone())));
+        }
+    }
+}
 
 impl Inventory {
     /// In all namespaces if that is allowed, else in `namespace`. `depth` is how far all copies will be judged.
@@ -29,24 +46,40 @@ impl Inventory {
         for need in self.snapshot.profiles().flat_map(Policy::needs) {
             *is_read_last.entry(need.resource).or_default() |= need.role == Role::Read;
         }
+        is_read_last.extend(custom_resources::kinds(&self.snapshot).into_iter().map(|it| (it.resource.clone(), true)));
         let mut kinds: Vec<_> = is_read_last.keys().filter_map(|it| self.snapshot.catalog.get(it)).cloned().collect();
         kinds.sort_by_key(|kind| is_read_last.get(&kind.resource));
 
         let bar = progress::bar("Reading", kinds.len());
+        let mut owners = OwnerKinds { namespace, found: BTreeSet::new() };
         for kind in bar.wrap_iter(kinds.iter()) {
             bar.set_message(kind.resource.to_string());
             let will_compare_all = depth == Depth::Cluster && namespace.is_empty();
-            let gap = self.list_kind(kind, &Scope::All, will_compare_all).await?;
+            let gap = self.list_kind(kind, &Scope::All, will_compare_all, &mut owners).await?;
             if gap.is_some() && kind.namespaced && !namespace.is_empty() {
-                self.list_kind(kind, &Scope::within(namespace), false).await?;
+                self.list_kind(kind, &Scope::within(namespace), false, &mut owners).await?;
             }
         }
+        let served = owners.found.iter().filter_map(|(group, kind)| self.snapshot.catalog.by_kind(group, kind));
+        let unlisted = served.filter(|kind| depth == Depth::Cluster && !is_read_last.contains_key(&kind.resource));
+        let reads = unlisted.map(|kind| Read {
+            resource: kind.resource.clone(),
+            scope: Scope::within(if kind.namespaced { namespace } else { "" }),
+        });
+        let reads = Vec::from_iter(reads);
+        self.ask(|_, needs| needs.reads.extend(reads.iter().cloned())).await?;
         Ok(())
     }
 
     /// Once it has met so many copies that their content will take a list of all bodies, it reads those along
     /// with the rest, which spares most of that second list.
-    async fn list_kind(&mut self, kind: &Kind, scope: &Scope, will_compare_all: bool) -> Result<Option<Why>, Error> {
+    async fn list_kind(
+        &mut self,
+        kind: &Kind,
+        scope: &Scope,
+        will_compare_all: bool,
+        owners: &mut OwnerKinds<'_>,
+    ) -> Result<Option<Why>, Error> {
         let least = self.extent_of(kind, None);
         let reads_ahead = will_compare_all && least == Extent::Metadata && !self.is_dump();
         let covering = self.snapshot.profiles().filter(|policy| reads_ahead && policy.covers(&kind.resource));
@@ -54,6 +87,7 @@ impl Inventory {
         let mut namespaces_with_copies = BTreeSet::new();
         let extent_after = |page: &[Fetched]| {
             for Fetched { object, .. } in page {
+                owners.note(kind, object);
                 if namespaces_with_copies.len() <= MOST_LISTS && profiles.iter().any(|it| it.mirrors_content_to(object))
                 {
                     namespaces_with_copies.insert(object.namespace.clone());

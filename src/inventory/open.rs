@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 use smol_str::SmolStr;
 
@@ -32,6 +33,8 @@ pub struct Inventory {
     /// The installed policies as the API server has them, with their status. Empty under `--policy`.
     pub(super) stored_policies: Vec<Value>,
     pub(super) retention: BTreeMap<Resource, Retention>,
+    /// The kinds that the API server has failed to serve. They are not asked for again.
+    pub(super) broken: BTreeMap<Resource, Why>,
 }
 
 impl Inventory {
@@ -54,13 +57,14 @@ impl Inventory {
             world.assumed_opt_in = AssumedOptIn::Unread;
         }
 
-        let mut snapshot = Snapshot::new(catalog, world);
+        let server = if let Origin::Cluster(url) = reader.origin() { Some(url.into()) } else { None };
+        let mut snapshot = Snapshot::new(catalog, world, server, Timestamp::now());
         let retention = policy::retention(snapshot.profiles());
         for kind in &snapshot.catalog.kinds {
             snapshot.world.index.open_table(kind).retention =
                 retention.get(&kind.resource).cloned().unwrap_or_default();
         }
-        Ok(Self { snapshot, keyless, reader, hidden, stored_policies, retention })
+        Ok(Self { snapshot, keyless, reader, hidden, stored_policies, retention, broken: BTreeMap::new() })
     }
 
     pub fn origin(&self) -> Origin<'_> {
@@ -106,7 +110,9 @@ impl Inventory {
         for (policy, problem) in world.policies.iter().filter_map(|policy| Some((policy, policy.problems.first()?))) {
             unseen.push(Unseen::InvalidPolicy { name: policy.name.clone(), problem: problem.to_string() });
         }
-        let needed = BTreeSet::from_iter(KNOWN_COPIERS.iter().flat_map(Policy::needs).map(|need| need.resource));
+        let mut needed = BTreeSet::from_iter(KNOWN_COPIERS.iter().flat_map(Policy::needs).map(|need| need.resource));
+        let described = KNOWN_COPIERS.iter().chain(world.policies.iter()).flat_map(|it| &it.profile.custom_resources);
+        needed.extend(described.map(|described| Resource::from(&described.resource)));
         unseen.extend(needed.iter().filter_map(|resource| self.hidden_kind(resource)));
         unseen.extend((!self.hidden.is_server_ready()).then_some(Unseen::Discovery));
         unseen.dedup();

@@ -65,3 +65,13 @@ pub struct Page {
     /// Set on the last page if the scope may have more objects than were visited.
     pub gap: Option<Why>,
 }
+
+/// Returns the error if it would meet every other kind too. A CRD's conversion webhook that is down does not.
+pub fn fault_of_one_kind(error: Error) -> Result<Why, Error> {
+    match error {
+        Error::Refused { code, message } if code != 401 => Ok(Why::Refused { status: code, message }),
+        Error::Timeout => Ok(Why::GroupDown),
+        Error::Undecodable(_) => Ok(Why::Undecodable),
+        _ => Err(error),
+    }
+}

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{
     Inventory,
-    reader::{Extent, Request},
+    reader::{Extent, Request, fault_of_one_kind},
     scan::Scan,
 };
 use crate::{
@@ -88,11 +88,5 @@ fn whole_kind(resource: &str, why: Why) -> Unseen {
 
 /// Only a failure that would meet every other kind too ends the pass.
 fn unseen_for<T>(resource: &str, error: Error) -> Result<Scan<T>, Error> {
-    let why = match error {
-        Error::Refused { code, message } if code != 401 => Why::Refused { status: code, message },
-        Error::Timeout => Why::GroupDown,
-        Error::Undecodable(_) => Why::Undecodable,
-        _ => return Err(error),
-    };
-    Ok(Scan { kept: Vec::new(), unseen: vec![whole_kind(resource, why)] })
+    Ok(Scan { kept: Vec::new(), unseen: vec![whole_kind(resource, fault_of_one_kind(error)?)] })
 }

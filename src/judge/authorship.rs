@@ -3,12 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
     consumers::History,
     decode::{items, text},
-    object::managed::{content_keys, owned_fields, owned_keys},
+    object::managed::{content_keys, may_be_a_copier, owned_fields, owned_keys},
 };
 
 /// It holds the names of the data's keys, and none of their values.
@@ -49,6 +50,16 @@ impl Authorship {
 
     pub fn has_key_of(&self, managers: &[String]) -> bool {
         managers.iter().any(|manager| self.key_managers.contains(manager))
+    }
+
+    pub fn has_key_managers(&self) -> bool {
+        !self.key_managers.is_empty()
+    }
+
+    /// When its content was written, if all of that is one program's.
+    pub fn written_by_a_program(&self) -> Option<Timestamp> {
+        let is_one_programs = self.key_managers.len() == 1 && self.key_managers.iter().all(|it| may_be_a_copier(it));
+        self.history.content_written.filter(|_| is_one_programs)
     }
 
     /// A key that no manager owns, as one that a mutating webhook has added.

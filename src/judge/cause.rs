@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use smol_str::SmolStr;
 
-use super::{State, Unseen, sync_fault::SyncFault};
+use super::{State, Unseen, operators::OperatorFault, sync_fault::SyncFault};
 use crate::{
     decision::view::Gap,
     record::Source,
@@ -46,8 +46,8 @@ pub enum Cause {
     },
     SourceUndisclosed,
     SourceNeverFound,
-    /// It takes whichever Secrets of this namespace a search finds.
-    SourcesSearched(SmolStr),
+    /// It takes whichever objects a search finds, in this namespace or in one that it does not state.
+    SourcesSearched(Option<SmolStr>),
     /// With the cluster that the markers name.
     MayBeRemote(Option<SmolStr>),
     SeveralSources(Vec<Source>),
@@ -65,6 +65,17 @@ pub enum Cause {
     /// With the names of their profiles.
     SeveralCopiers(Vec<String>),
     Sync(Box<SyncFault>),
+    Operator(Box<OperatorFault>),
+    Unfilled(Unfilled),
+}
+
+/// Why a stub has not been given its content.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Unfilled {
+    NamesNoSource,
+    SourceAbsent,
+    NotPermitted,
+    NotWritten,
 }
 
 /// How it shows that someone other than the tool put its markers on an object.
@@ -72,6 +83,8 @@ pub enum Cause {
 pub enum CopiedMarkers {
     OlderThanObject,
     NameIsNot(SmolStr),
+    OtherWriter,
+    SameAs(Box<Source>),
 }
 
 impl From<SyncFault> for Cause {
@@ -133,6 +146,11 @@ impl Cause {
             Self::MarkersUnconfirmed => (State::Unresolved, "MarkersUnconfirmed"),
             Self::SeveralCopiers(_) => (State::Unresolved, "SeveralCopiers"),
             Self::Sync(fault) => fault.classify(),
+            Self::Operator(fault) => fault.classify(),
+            Self::Unfilled(Unfilled::NamesNoSource) => (State::Unfilled, "MarkerMalformed"),
+            Self::Unfilled(Unfilled::SourceAbsent) => (State::Unfilled, "SourceGone"),
+            Self::Unfilled(Unfilled::NotPermitted) => (State::Unfilled, "SourceDoesNotPermit"),
+            Self::Unfilled(Unfilled::NotWritten) => (State::Unfilled, "NotWritten"),
         }
     }
 }
@@ -143,6 +161,17 @@ impl fmt::Display for Cause {
             Self::InOtherCluster => write!(f, "the source is in another cluster, and was not checked"),
             Self::Unseen(unseen) => unseen.fmt(f),
             Self::Sync(fault) => fault.fmt(f),
+            Self::Operator(fault) => fault.fmt(f),
+            Self::Unfilled(why) => f.write_str(match why {
+                Unfilled::NamesNoSource => "it asks for content, but names no other object as namespace/name",
+                Unfilled::SourceAbsent => "it asks for the content of an object that does not exist",
+                Unfilled::NotPermitted => {
+                    "it asks for content, and the source does not permit a copy in this namespace"
+                }
+                Unfilled::NotWritten => {
+                    "it asks for content that the source permits, and the copier has not written it"
+                }
+            }),
             Self::ClusterIdInvalid(id) => {
                 write!(f, "{} is not the id of a kcp workspace, and was not looked up", quoted(id))
             }
@@ -179,9 +208,10 @@ impl fmt::Display for Cause {
             }
             Self::SourceUndisclosed => write!(f, "the copier does not say what the source is"),
             Self::SourceNeverFound => write!(f, "the agent wrote it, but no source has been found for its markers"),
-            Self::SourcesSearched(namespace) => {
-                write!(f, "it reads whichever Secrets a search finds in namespace {}", quoted(namespace))
+            Self::SourcesSearched(Some(namespace)) => {
+                write!(f, "it reads whatever a search finds in namespace {}", quoted(namespace))
             }
+            Self::SourcesSearched(None) => write!(f, "it reads from a namespace that only its operator's flags give"),
             Self::MayBeRemote(cluster) => {
                 write!(f, "no source is in this cluster, but this copier also copies between clusters")?;
                 cluster.iter().try_for_each(|cluster| write!(f, "; the markers name the cluster {}", quoted(cluster)))
@@ -214,6 +244,12 @@ impl fmt::Display for Cause {
             }
             Self::MarkersCopied(CopiedMarkers::NameIsNot(name)) => {
                 write!(f, "its markers are those of a copy named {name}, so it was saved from that and no tool made it")
+            }
+            Self::MarkersCopied(CopiedMarkers::OtherWriter) => {
+                write!(f, "its copier wrote none of its data, so it was saved or restored from a copy")
+            }
+            Self::MarkersCopied(CopiedMarkers::SameAs(original)) => {
+                write!(f, "its markers and its data are those of {original}, so it was saved from that")
             }
             Self::MarkersRemoved => write!(f, "it has a record, but no longer the markers by which it is compared"),
             Self::MarkersUnconfirmed => {

@@ -162,6 +162,21 @@ impl Content {
         self.parts.iter().filter(|(part, _)| other.get(part).is_none()).map(|(part, _)| dotted(part)).collect()
     }
 
+    /// Whether both have data, and all of it is known to be the same.
+    pub(super) fn has_data_of(&self, other: &Self) -> bool {
+        self.data().next().is_some() && self.data().all(|(_, it)| *it != REDACTED) && self.data().eq(other.data())
+    }
+
+    /// Whether its value under `key` is known to be that of `other` under `others_key`.
+    pub(super) fn has_value_of(&self, key: &SmolStr, other: &Self, others_key: &SmolStr) -> bool {
+        let value = |of: &Self, key: &SmolStr| of.get(&("data".into(), Some(key.clone()))).copied();
+        value(self, key).is_some_and(|ours| ours != REDACTED && value(other, others_key) == Some(ours))
+    }
+
+    fn data(&self) -> impl Iterator<Item = &(Part, Digest)> {
+        self.parts.iter().filter(|((field, _), _)| field == "data")
+    }
+
     fn mirrored<'a>(&'a self, profile: &'a Profile) -> impl Iterator<Item = &'a (Part, Digest)> {
         self.parts.iter().filter(|((field, _), _)| profile.content.iter().any(|mirrored| mirrored == field))
     }

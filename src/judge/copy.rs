@@ -3,8 +3,8 @@
 use smol_str::SmolStr;
 
 use super::{
-    Finding, HOME, Needs, Snapshot, State, bodies::BodyView, inquiry::Inquiry, recorded, sealed, targets, unrecorded,
-    verdict::States,
+    Finding, HOME, Needs, Snapshot, State, bodies::BodyView, inquiry::Inquiry, recorded, sealed, stubs, targets,
+    unrecorded, verdict::States,
 };
 use crate::{
     decision::{
@@ -44,6 +44,7 @@ pub fn findings(snapshot: &Snapshot, copy: Stored<'_>, depth: Depth) -> (Vec<Fin
         // A record that no key of this cluster's can open is as good as none.
         _ => unrecorded::judge(&inquiry),
     };
+    stubs::add_findings(&inquiry, &mut findings);
     if depth == Depth::Copy {
         targets::search_for_rivals(&inquiry, &mut findings);
     }

@@ -2,13 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Link, Location, Reference, Unseen};
+use super::{Link, Location, Reference, Unseen, operators::StoreKey};
 use crate::consumers::Consumer;
 
 pub struct Family {
+    /// A key in a store is named as an object of no API would be.
     pub root: Reference,
     pub root_standing: Root,
     pub root_consumers: Option<Vec<Consumer>>,
+    /// The links above the root at which an operator has not delivered, or may not have.
+    pub upstream: Vec<Link>,
+    /// The keys in stores from which the root has its values.
+    pub root_keys: Vec<StoreKey>,
+    /// For a key in a store: the resources that write it.
+    pub pushers: Vec<(Reference, StoreKey)>,
     /// Depth first.
     pub nodes: Vec<Node>,
     /// Why the list may lack a copy.
@@ -42,6 +49,9 @@ impl Family {
             root,
             root_standing: Root::Gone,
             root_consumers: None,
+            upstream: Vec::new(),
+            root_keys: Vec::new(),
+            pushers: Vec::new(),
             nodes: Vec::new(),
             unseen: Vec::new(),
             unseen_elsewhere: Vec::new(),
@@ -91,6 +101,12 @@ impl<'a> ByParent<'a> {
             }
         }
         Self(by_parent)
+    }
+
+    /// For links that name no source.
+    pub fn with_children(mut self, parent: Location, links: &'a [Link]) -> Self {
+        self.0.entry(parent).or_default().extend(links);
+        self
     }
 
     /// Each parent's children are given once, which also ends a cycle.

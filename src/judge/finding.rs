@@ -4,6 +4,7 @@ use smol_str::SmolStr;
 
 use super::{
     Cause, State, Unmarked,
+    operators::Unproven,
     verdict::{States, Verdict},
 };
 use crate::{
@@ -15,6 +16,8 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub agent: Option<SmolStr>,
+    /// The name of the profile by which it was found. Empty if there is none.
+    pub copier: SmolStr,
     pub evidence: Option<Evidence>,
     pub source: Option<Source>,
     /// Where there is no `source`: objects that may be it.
@@ -28,6 +31,8 @@ pub struct Finding {
     /// Why it has no record. Empty if it has one.
     pub unmarked: Vec<Unmarked>,
     pub verdict: Verdict,
+    /// Why its operator gives no ground that rules out an old value, where there is more to say than that.
+    pub unproven: Option<Unproven>,
 }
 
 /// Where the record or the markers place a source that is not in the copy's cluster.
@@ -54,6 +59,7 @@ impl Finding {
     pub fn new(verdict: impl Into<Verdict>) -> Self {
         Self {
             agent: None,
+            copier: SmolStr::default(),
             evidence: None,
             source: None,
             possible_sources: Vec::new(),
@@ -62,7 +68,12 @@ impl Finding {
             way_to_source: None,
             unmarked: Vec::new(),
             verdict: verdict.into(),
+            unproven: None,
         }
+    }
+
+    pub fn by(policy: &Policy, verdict: impl Into<Verdict>) -> Self {
+        Self { agent: Some(policy.agent.clone()), copier: policy.profile.name.as_str().into(), ..Self::new(verdict) }
     }
 
     /// `unmarked` comes first, and takes the place of `current`.

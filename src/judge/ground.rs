@@ -7,10 +7,12 @@ pub enum Ground {
     VersionAgrees,
     ContentAgrees,
     OperatorSynced,
+    OperatorRefreshed,
     MadeFromManifest,
     OwnerExists,
     SourceExists,
     SourcePermits,
+    NamesTheKey,
 }
 
 impl Ground {
@@ -19,11 +21,12 @@ impl Ground {
             Self::CopierLetGo => "CopierLetGo",
             Self::VersionAgrees => "VersionAgrees",
             Self::ContentAgrees => "ContentAgrees",
-            Self::OperatorSynced => "OperatorSynced",
+            Self::OperatorSynced | Self::OperatorRefreshed => "OperatorSynced",
             Self::MadeFromManifest => "MadeFromManifest",
             Self::OwnerExists => "OwnerExists",
             Self::SourceExists => "SourceExists",
             Self::SourcePermits => "SourcePermits",
+            Self::NamesTheKey => "NamesTheKey",
         }
     }
 
@@ -32,11 +35,13 @@ impl Ground {
             Self::CopierLetGo => "the copier has taken its data out; what is left is someone else's",
             Self::VersionAgrees => "the source is at the resourceVersion that was copied",
             Self::ContentAgrees => "its content is the source's",
-            Self::OperatorSynced => "its operator has read the source since that was last written",
+            Self::OperatorSynced => "its operator reports that it has synced the present spec",
+            Self::OperatorRefreshed => "its operator has read the source since that was last written",
             Self::MadeFromManifest => "it was made from a manifest, so no object in the cluster can be ahead of it",
             Self::OwnerExists => "its owner exists; we have no way to compare their content",
             Self::SourceExists => "its source exists; we have no way to compare their content",
             Self::SourcePermits => "the source permits a copy in this namespace",
+            Self::NamesTheKey => "its spec names the key, or searches for it; we never call a store",
         }
     }
 
@@ -47,8 +52,9 @@ impl Ground {
             | Self::VersionAgrees
             | Self::ContentAgrees
             | Self::OperatorSynced
+            | Self::OperatorRefreshed
             | Self::MadeFromManifest => true,
-            Self::OwnerExists | Self::SourceExists | Self::SourcePermits => false,
+            Self::OwnerExists | Self::SourceExists | Self::SourcePermits | Self::NamesTheKey => false,
         }
     }
 }

@@ -4,10 +4,10 @@ use std::fmt;
 
 use smol_str::SmolStr;
 
-use super::{Cause, Finding, Ground, State, verdict::States};
+use super::{Cause, Finding, Ground, State, operators::StoreKey, verdict::States};
 use crate::{
     consumers::Consumer,
-    object::{Address, Kind, Object, group_of, resource_name},
+    object::{Address, Kind, Object, group_of, is_custom, resource_name},
     record::Source,
 };
 
@@ -34,6 +34,10 @@ impl Reference {
         }
     }
 
+    pub fn is_custom_resource(&self) -> bool {
+        is_custom(group_of(&self.api_version))
+    }
+
     pub fn location(&self) -> Location {
         (self.cluster.clone(), self.address())
     }
@@ -51,6 +55,8 @@ pub struct Link {
     pub is_missing: bool,
     /// `None` for an object that is no copy.
     pub finding: Option<Finding>,
+    /// Where its values lie outside the cluster.
+    pub external: Vec<StoreKey>,
     pub finalizers: Vec<Finalizer>,
     /// What observing policies would do.
     pub would_change: Vec<String>,

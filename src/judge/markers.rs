@@ -39,6 +39,7 @@ pub fn judge(inquiry: &Inquiry<'_>, policy: &Policy, located: &Located<'_>) -> F
         SourceMatch::Unmatched(search) => judge_search(inquiry, profile, located, search),
     };
     Finding {
+        copier: profile.name.as_str().into(),
         remote: stated_remote(inquiry.cx.object, profile, located).map(|stated| RemoteSource::new(policy, stated)),
         way_to_source: way_to_source(&inquiry.cx, located.locator),
         ..finding

@@ -5,7 +5,8 @@
 //! knowing less leads to none of them. It leads to an unknown state, with the cause.
 //!
 //! `recorded`, `sealed`, `unrecorded` and `remote` are the ways to find a copy's source. Each hands it to
-//! `comparison`. `targets` starts from the sources, and `synced` from both ends of what kcp's agent syncs.
+//! `comparison`, and `stubs` judges what a copier has yet to write. `targets` starts from the sources, `operators`
+//! from their custom resources, and `synced` from both ends of what kcp's agent syncs.
 //! `audit` and `rotation` say what many findings come to.
 
 pub mod audit;
@@ -22,6 +23,7 @@ mod ground;
 mod inquiry;
 mod link;
 mod markers;
+pub mod operators;
 pub mod published;
 mod recorded;
 pub mod remote;
@@ -29,7 +31,7 @@ pub mod rotation;
 mod sealed;
 mod snapshot;
 mod state;
-pub mod stores;
+mod stubs;
 mod sync_fault;
 pub mod synced;
 mod targets;

@@ -20,7 +20,8 @@ pub fn judge(inquiry: &Inquiry<'_>, entry: &Entry) -> Finding {
     let as_recorded =
         |verdict: Verdict| Finding { evidence: entry.evidence, source: entry.source.clone(), ..Finding::new(verdict) };
     let is_remote = |policy: &Policy| policy.profile.locators.iter().any(|it| matches!(it.method, Method::Remote(_)));
-    let finding = match (&entry.source, policy_of(inquiry, entry)) {
+    let policy = policy_of(inquiry, entry);
+    let finding = match (&entry.source, policy) {
         (Some(source), policy) if !source.cluster.is_empty() => Finding {
             remote: policy_with_these_markers(&inquiry.cx, entry)
                 .or(policy)
@@ -39,7 +40,8 @@ pub fn judge(inquiry: &Inquiry<'_>, entry: &Entry) -> Finding {
             finding
         }
     };
-    Finding { agent: Some(entry.agent.clone()), ..finding }
+    let copier = policy.map(|policy| policy.profile.name.as_str()).unwrap_or_default().into();
+    Finding { agent: Some(entry.agent.clone()), copier, ..finding }
 }
 
 /// The first policy that made the entry, and has markers to go by.

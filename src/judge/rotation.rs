@@ -1,9 +1,10 @@
 //! Whether a source's present value has reached all of its copies.
 
 use super::{
-    Ground, Link,
-    family::{Family, Node, Root},
+    Cause, Link, Reference,
+    family::{Family, Root},
 };
+use crate::object::{group_of_resource, is_custom};
 
 /// What keeps a rotation from being done.
 pub enum Holdup<'a> {
@@ -11,6 +12,8 @@ pub enum Holdup<'a> {
     NoSource,
     /// Nothing has been made from the source, and nothing says that this is right.
     NoCopies,
+    /// The source itself may not have the newest value yet.
+    Upstream(&'a Link),
     /// Its state says that it is behind, or that we cannot tell.
     Behind(&'a Link),
     /// Nothing stands against it, and nothing shows that it has the new value.
@@ -26,30 +29,39 @@ pub fn holdups(family: &Family) -> Vec<Holdup<'_>> {
         Root::Exists if family.nodes.is_empty() => Some(Holdup::NoCopies),
         Root::Exists | Root::StatesItsTargets => None,
     });
-    holdups.extend(family.nodes.iter().filter_map(|node| holdup_at(family, node)));
+    holdups.extend(family.upstream.iter().map(Holdup::Upstream));
+    holdups.extend(family.links().filter_map(holdup_at));
     holdups.extend((!family.unseen.is_empty()).then_some(Holdup::Unseen));
     holdups
 }
 
-fn holdup_at<'a>(family: &Family, node: &'a Node) -> Option<Holdup<'a>> {
-    let link = &node.link;
-    // An operator reports a sync once it has written what it owns.
-    let is_owner_synced = link.grounds().contains(&Ground::OwnerExists)
-        && family.parent_of(node).is_some_and(|owner| owner.grounds().contains(&Ground::OperatorSynced));
+fn holdup_at(link: &Link) -> Option<Holdup<'_>> {
     if link.states().iter().any(|state| state.holds_up_a_rotation()) {
         Some(Holdup::Behind(link))
-    } else if is_owner_synced || link.grounds().iter().any(|ground| ground.rules_out_an_old_value()) {
+    } else if link.grounds().iter().any(|ground| ground.rules_out_an_old_value()) {
         None
     } else {
         Some(Holdup::Unproven(link))
     }
 }
 
+/// Whether an operator may have a newer value than this link, which is above the root, has been given.
+pub fn may_withhold_a_value(link: &Link) -> bool {
+    let is_of_an_operator = |source: &Reference| source.is_custom_resource() && source.cluster.is_empty();
+    link.causes().iter().any(|cause| match cause {
+        Cause::Operator(fault) => fault.withholds_a_value(),
+        Cause::Unseen(unseen) => unseen.resource().map(group_of_resource).is_some_and(is_custom),
+        Cause::Gap(_) => link.source().is_some_and(is_of_an_operator),
+        _ => false,
+    })
+}
+
 impl<'a> Holdup<'a> {
+    /// The copy that it is about.
     pub fn link(&self) -> Option<&'a Link> {
         match self {
             Self::Behind(link) | Self::Unproven(link) => Some(link),
-            Self::NoSource | Self::NoCopies | Self::Unseen => None,
+            Self::NoSource | Self::NoCopies | Self::Upstream(_) | Self::Unseen => None,
         }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Authorship, Cause, Needs, Unseen, Why, bodies::Bodies, verdict::Verdict};
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Authorship, Cause, Needs, Unseen, Why, bodies::Bodies, operators::Statement, verdict::Verdict};
 use crate::{
     decision::{
         World,
@@ -10,7 +12,7 @@ use crate::{
     },
     index::Scope,
     object::{Address, Catalog, Kind, Object},
-    policy::Policy,
+    policy::{Policy, profile::custom_resource::CustomResource},
     record::{Opened, Subject},
 };
 
@@ -20,19 +22,52 @@ pub struct Snapshot {
     /// Profiles by which to recognise a copy where no policy speaks of its copier.
     pub known_copiers: Vec<Policy>,
     pub bodies: Bodies,
+    /// One for each custom resource in the index, of the same moment.
+    pub statements: BTreeMap<Address, Statement>,
+    /// When the reading began.
+    pub now: Timestamp,
+    /// The address by which we reach the cluster.
+    pub server: Option<String>,
     /// The reads that were tried in vain.
     pub unread: BTreeMap<Read, Why>,
 }
 
 impl Snapshot {
-    pub fn new(catalog: Catalog, world: World) -> Self {
+    pub fn new(catalog: Catalog, world: World, server: Option<String>, now: Timestamp) -> Self {
         let known_copiers = crate::policy::known_copiers(&catalog);
-        Self { catalog, world, known_copiers, bodies: Bodies::default(), unread: BTreeMap::new() }
+        Self {
+            catalog,
+            world,
+            known_copiers,
+            bodies: Bodies::default(),
+            statements: BTreeMap::new(),
+            now,
+            server,
+            unread: BTreeMap::new(),
+        }
     }
 
     /// The policies, and then the built-in profiles.
     pub fn profiles(&self) -> impl Iterator<Item = &Policy> + Clone {
         self.world.policies.iter().chain(&self.known_copiers)
+    }
+
+    /// The kinds of custom resource that profiles describe, each with the first that does.
+    pub fn described_kinds(&self) -> BTreeMap<&str, (&Policy, &CustomResource)> {
+        let mut kinds = BTreeMap::new();
+        for (policy, described) in self.descriptions() {
+            kinds.entry(described.resource.as_str()).or_insert((policy, described));
+        }
+        kinds
+    }
+
+    pub fn description_of(&self, resource: &str) -> Option<&CustomResource> {
+        self.descriptions().map(|(_, described)| described).find(|described| described.resource == resource)
+    }
+
+    fn descriptions(&self) -> impl Iterator<Item = (&Policy, &CustomResource)> {
+        let valid = self.profiles().filter(|policy| policy.problems.is_empty());
+        valid.flat_map(|policy| policy.profile.custom_resources.iter().map(move |described| (policy, described)))
     }
 
     /// The kinds that copies can have.

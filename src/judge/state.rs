@@ -11,6 +11,7 @@ pub enum State {
     Remote,
     Detached,
     Unmarked,
+    Failing,
     Stale,
     Edited,
     Diverged,
@@ -18,6 +19,7 @@ pub enum State {
     Untargeted,
     Recreated,
     Missing,
+    Unfilled,
     Conflict,
     Unresolved,
     Unreadable,
@@ -52,7 +54,7 @@ pub enum Pruning {
 /// In the server's metrics.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Counted {
-    /// It takes content, or a copy that does not exist, and the server looks at neither.
+    /// It takes content, an operator's status or a copy that does not exist, and the server looks at none of them.
     Never,
     InTotal,
     AlsoByNamespace,
@@ -69,6 +71,7 @@ impl State {
             Self::Remote     => Row("remote",     Unknown, Waits,     Spares,  InTotal),
             Self::Detached   => Row("detached",   Healthy, MayBeDone, Spares,  InTotal),
             Self::Unmarked   => Row("unmarked",   Apart,   MayBeDone, Ignores, AlsoByNamespace),
+            Self::Failing    => Row("failing",    Faulty,  Waits,     Spares,  Never),
             Self::Stale      => Row("stale",      Faulty,  Waits,     Ignores, AlsoByNamespace),
             Self::Edited     => Row("edited",     Faulty,  Waits,     Ignores, Never),
             Self::Diverged   => Row("diverged",   Faulty,  Waits,     Ignores, Never),
@@ -76,6 +79,7 @@ impl State {
             Self::Untargeted => Row("untargeted", Faulty,  Waits,     Selects, AlsoByNamespace),
             Self::Recreated  => Row("recreated",  Faulty,  Waits,     Ignores, AlsoByNamespace),
             Self::Missing    => Row("missing",    Faulty,  Waits,     Spares,  Never),
+            Self::Unfilled   => Row("unfilled",   Faulty,  Waits,     Spares,  Never),
             Self::Conflict   => Row("conflict",   Faulty,  Waits,     Spares,  AlsoByNamespace),
             Self::Unresolved => Row("unresolved", Unknown, Waits,     Spares,  AlsoByNamespace),
             Self::Unreadable => Row("unreadable", Unknown, Waits,     Spares,  AlsoByNamespace),

@@ -18,6 +18,33 @@ pub fn group_of_resource(resource: &str) -> &str {
     resource.split_once('.').map_or("", |(_, group)| group)
 }
 
+/// The API groups of Kubernetes itself that have a dot, without their `.k8s.io`. A CRD's group must have a dot.
+const OWN_GROUPS: [&str; 18] = [
+    "admissionregistration",
+    "apiextensions",
+    "apiregistration",
+    "authentication",
+    "authorization",
+    "certificates",
+    "coordination",
+    "discovery",
+    "events",
+    "flowcontrol.apiserver",
+    "internal.apiserver",
+    "metrics",
+    "networking",
+    "node",
+    "rbac.authorization",
+    "resource",
+    "scheduling",
+    "storage",
+];
+
+/// Whether the API group is one that was added to Kubernetes.
+pub fn is_custom(group: &str) -> bool {
+    group.contains('.') && !group.strip_suffix(".k8s.io").is_some_and(|name| OWN_GROUPS.contains(&name))
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Kind {
     pub resource: Resource,

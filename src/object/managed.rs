@@ -1,9 +1,17 @@
 //! The keys of a Secret or a ConfigMap, in its body and in an entry of its `managedFields`.
 
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 /// A server-side apply of `stringData` owns that, and not the `data` that it becomes.
 const CONTENT: [&str; 3] = ["data", "binaryData", "stringData"];
+
+/// These field managers belong to people or to restores, and never to a copier.
+const NO_COPIERS: [&str; 7] = ["before-first-apply", "k9s", "kubectl*", "Mozilla", "oc", "Terraform", "velero*"];
+
+pub fn may_be_a_copier(manager: &str) -> bool {
+    !NO_COPIERS.iter().any(|pattern| WildMatch::new(pattern).matches(manager))
+}
 
 pub fn content_keys(body: &Value) -> impl Iterator<Item = &str> {
     CONTENT.iter().flat_map(|field| keys_of(&body[field]))

@@ -21,7 +21,7 @@ use smol_str::SmolStr;
 
 pub use bounded::list as bounded_list;
 pub use keys::{Keys, Map};
-pub use kind::{Catalog, Kind, Resource, Unresolved, Unserved, group_of, group_of_resource, resource_name};
+pub use kind::{Catalog, Kind, Resource, Unresolved, Unserved, group_of, group_of_resource, is_custom, resource_name};
 pub use lenient::or_default;
 use lenient::unix_seconds;
 pub use namespace_list::{LIST_BUDGET, NamespaceList, PatternMatch, Syntax};

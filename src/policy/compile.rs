@@ -87,6 +87,7 @@ fn from_spec(name: &str, spec: Spec, catalog: &Catalog) -> Policy {
         name: name.into(),
         agent: validator.agent_name(name, &spec.agent),
         identities: validator.identities(&spec.agent, &profile),
+        territory: validator.territory(&spec.agent, &profile),
         control_keys: control_keys(&written, &profile),
         resources: validator.resources(&spec, &written),
         has_default_resources,

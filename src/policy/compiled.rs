@@ -6,9 +6,10 @@ use super::{
     by_map::ByMap,
     identities::{Identities, WORKLOAD_CHILDREN, WORKLOADS, Workload},
     patterns::Patterns,
-    profile::{Locator, Method, Profile},
+    profile::{CUSTOM, Locator, Method, Profile},
     protected::KeyList,
     selector::Selector,
+    territory::Territory,
 };
 use crate::object::{Extract, Keys, Leaf, Path, Resource};
 
@@ -78,6 +79,7 @@ pub struct Policy {
     /// `None` for one that has never been stored.
     pub created: Option<k8s_openapi::jiff::Timestamp>,
     pub identities: Identities,
+    pub territory: Territory,
     pub profile: Profile,
     /// The copier's own keys, which we neither set nor remove.
     pub control_keys: Patterns,
@@ -146,6 +148,15 @@ impl Policy {
 
     pub fn covers(&self, resource: &str) -> bool {
         self.resources.iter().any(|r| r == resource)
+    }
+
+    /// Whether its tool is set to make copies in this namespace. Any of the `installed` policies for that tool may
+    /// be for an instance of it that is, and a built-in profile is limited as they are.
+    pub fn copies_to(&self, namespace: &str, installed: &[Self]) -> bool {
+        let is_same_tool =
+            |it: &&Self| it.profile.name == self.profile.name && (it.profile.name != CUSTOM || it.name == self.name);
+        let mut instances = installed.iter().filter(is_same_tool).peekable();
+        instances.peek().is_none() || instances.any(|policy| policy.territory.includes(namespace))
     }
 
     pub fn references(&self) -> &[Reference] {

@@ -15,6 +15,7 @@ mod protected;
 mod retention;
 mod selector;
 pub mod spec;
+mod territory;
 #[cfg(test)]
 mod tests;
 mod validator;

@@ -67,6 +67,10 @@ pub struct Agent {
     pub service_accounts: Vec<String>,
     pub users: Vec<String>,
     pub groups: Vec<String>,
+    /// The only namespaces in which the copier is set to make copies. Elsewhere none is missing.
+    pub target_namespaces: Vec<String>,
+    /// The namespaces in which it is set to make none. Patterns are read as the copier reads its own setting.
+    pub exclude_namespaces: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]

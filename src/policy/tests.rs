@@ -20,6 +20,12 @@ fn every_built_in_profile_is_a_valid_custom_one() {
     }
 }
 
+fn describing(more: Value) -> Value {
+    let described = merged(&json!({"resource": "widgets.example.org"}), more);
+    let custom = json!({"resources": ["secrets"], "locators": [{"by": "agent"}], "customResources": [described]});
+    json!({"profile": "custom", "custom": custom})
+}
+
 #[test]
 fn what_is_unsafe_or_impossible_is_a_problem() {
     let catalog = Catalog { is_partial: true, ..Catalog::default() };
@@ -49,6 +55,11 @@ fn what_is_unsafe_or_impossible_is_a_problem() {
             json!({"profile": "custom", "custom": {"resources": ["secrets"], "locators": [{"by": "reference"}]}}),
             "spec.custom.locators[0].namespace",
         ),
+        (json!({"agent": {"excludeNamespaces": ["a", "("]}}), "spec.agent.excludeNamespaces[1]"),
+        (describing(json!({"resource": "secrets"})), "spec.custom.customResources[0].resource"),
+        (describing(json!({"writes": [{"name": "{spec.name"}]})), "spec.custom.customResources[0].writes[0].name"),
+        (describing(json!({"reads": [{"key": "{spec.key}"}]})), "spec.custom.customResources[0].reads[0]"),
+        (describing(json!({"pushes": [{"store": "s"}]})), "spec.custom.customResources[0].pushes[0]"),
     ] {
         let problems = policy::compile("p", &replicator(more), &catalog).problems;
         assert!(problems.iter().any(|problem| problem.field.starts_with(field)), "{field}: {problems:?}");

@@ -39,6 +39,8 @@ fn definitions() -> Vec<Value> {
         ("clustersecret.io", "ClusterSecret"),
         ("external-secrets.io", "ClusterExternalSecret"),
         ("external-secrets.io", "ClusterSecretStore"),
+        ("secrets.doppler.com", "DopplerSecret"),
+        ("secrets.infisical.com", "InfisicalSecret"),
         ("kube-provenance.io", "ProvenancePolicy"),
         ("example.org", "Database"),
         ("example.org", "Certificate"),

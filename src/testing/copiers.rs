@@ -286,6 +286,23 @@ fn by_name() -> Vec<Model> {
     ]
 }
 
+/// Nothing on their copies is an owner that leads to the source.
+fn by_both_ends() -> Vec<Model> {
+    let managed = |name| json!({"managedSecret": {"name": name}});
+    let doppler = resource("secrets.doppler.com/v1alpha1", "DopplerSecret", "team", "doppler", managed("doppler"));
+    let targets = json!({"managedSecretReference": {"secretName": "infisical", "secretNamespace": "team"}});
+    let infisical = resource("secrets.infisical.com/v1alpha1", "InfisicalSecret", "team", "infisical", targets);
+    vec![
+        Model::new("doppler", "doppler", json!({"annotations": {"secrets.doppler.com/managed-by": "team/doppler"}}))
+            .with_source(doppler),
+        Model::new("infisical", "infisical", owners(&infisical, true)).with_source(infisical),
+        Model {
+            evidence: None,
+            ..Model::new("csi", "secrets-store-csi", json!({"labels": {"secrets-store.csi.k8s.io/managed": "true"}}))
+        },
+    ]
+}
+
 fn without_local_source() -> Vec<Model> {
     let remote = json!({"labels": {"syncagent.kcp.io/remote-object-cluster": "c1"}, "annotations": {"syncagent.kcp.io/remote-object-name": "n"}});
     let related =
@@ -325,7 +342,7 @@ fn by_custom_locators() -> Vec<Model> {
 }
 
 pub fn all() -> Vec<Model> {
-    [by_version(), by_kyverno(), by_owner(), by_name(), without_local_source(), by_custom_locators()]
+    [by_version(), by_kyverno(), by_owner(), by_name(), without_local_source(), by_custom_locators(), by_both_ends()]
         .into_iter()
         .flatten()
         .collect()

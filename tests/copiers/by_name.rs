@@ -16,9 +16,8 @@ fn certificate(wish: &Wish, place: &str, more: Value) -> Value {
     wish.source(CERT_MANAGER, "Certificate", place, json!({"spec": merged(&spec, more)}))
 }
 
-#[test]
-fn cert_manager_alone_and_with_the_replicator() {
-    let program = Program {
+pub fn cert_manager_controller() -> Program {
+    Program {
         tool: "cert-manager",
         name: "controller",
         deployment: "cert-manager/cert-manager",
@@ -29,7 +28,12 @@ fn cert_manager_alone_and_with_the_replicator() {
                     .map(|flag| format!("{flag}={}:0", launch.ip)),
             );
         },
-    };
+    }
+}
+
+#[test]
+fn cert_manager_alone_and_with_the_replicator() {
+    let program = cert_manager_controller();
     let issued = Way::secret(
         "tls",
         |_| vec!["Secret NS/tls <- Certificate NS/web witnessed current"],

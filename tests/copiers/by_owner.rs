@@ -24,7 +24,7 @@ fn fake_store(wish: &Wish) -> Value {
     wish.source(ESO, "ClusterSecretStore", "fake", json!({"spec": {"provider": {"fake": {"data": data}}}}))
 }
 
-fn kubernetes_store(lab: &Lab) -> Vec<Value> {
+pub fn kubernetes_store(lab: &Lab) -> Vec<Value> {
     let authority = ByteString(fs::read(lab.cluster.dir().join("ca.crt")).unwrap());
     let provider = json!({
         "remoteNamespace": "platform",
@@ -171,7 +171,7 @@ fn vault_secrets_operator() {
     copier.live();
 }
 
-fn seal(lab: &Lab, namespace: &str, name: &str, value: &str) -> String {
+pub fn seal(lab: &Lab, namespace: &str, name: &str, value: &str) -> String {
     let keys = "/api/v1/namespaces/kube-system/secrets?labelSelector=sealedsecrets.bitnami.com/sealed-secrets-key";
     let key = eventually("the controller's key", || lab.cluster.admin.list(keys).pop().ok_or("none"));
     let ByteString(certificate) = serde_json::from_value(key["data"]["tls.crt"].clone()).unwrap();
@@ -181,10 +181,8 @@ fn seal(lab: &Lab, namespace: &str, name: &str, value: &str) -> String {
     Ran::with_input(&mut kubeseal, value).ok()
 }
 
-#[test]
-fn sealed_secrets() {
-    const API: &str = "bitnami.com/v1alpha1";
-    let program = Program {
+pub fn sealed_secrets_controller() -> Program {
+    Program {
         tool: "sealed-secrets",
         name: "controller",
         deployment: "kube-system/sealed-secrets",
@@ -192,7 +190,13 @@ fn sealed_secrets() {
             command.args(["--listen-addr", "--listen-metrics-addr"].map(|flag| format!("{flag}={}:0", launch.ip)));
             command.arg("--key-size=2048").env("POD_NAMESPACE", "kube-system");
         },
-    };
+    }
+}
+
+#[test]
+fn sealed_secrets() {
+    const API: &str = "bitnami.com/v1alpha1";
+    let program = sealed_secrets_controller();
     fn sealed(lab: &Lab, wish: &Wish, name: &str, template: Value) -> Vec<Value> {
         let spec = |namespace: &str| json!({"encryptedData": {"password": seal(lab, namespace, name, wish.value)}, "template": template});
         wish.in_each(API, "SealedSecret", name, |namespace| json!({"spec": spec(namespace)}))

@@ -11,6 +11,7 @@ mod kyverno;
 mod kyverno_programs;
 mod lab;
 mod life_cycle;
+mod operators;
 mod races;
 #[path = "../scenarios/mod.rs"]
 mod scenarios;

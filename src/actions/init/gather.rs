@@ -52,12 +52,13 @@ pub struct Tool {
     /// See [`Running`].
     pub accounts: Vec<String>,
     pub untrusted_accounts: Vec<String>,
+    pub containers: Vec<(String, Value)>,
     pub operator: Option<Operator>,
 }
 
 impl Tool {
-    fn running(Running { profile, accounts, untrusted_accounts }: Running) -> Self {
-        Self { profile: profile.name.clone(), accounts, untrusted_accounts, operator: None }
+    fn running(Running { profile, accounts, untrusted_accounts, containers }: Running) -> Self {
+        Self { profile: profile.name.clone(), accounts, untrusted_accounts, containers, operator: None }
     }
 }
 
@@ -93,7 +94,12 @@ pub async fn gather(api: &Api, scope: &Scope, choices: &Choices, namespace: &str
     let running = async || running::copiers(api, catalog, namespace).await;
     let tool_of = async |name: String| {
         let has_image = profile::built_in(&name).is_some_and(|profile| !profile.images.is_empty());
-        let all = if has_image && choices.accounts.is_empty() { running().await? } else { Vec::new() };
+        let all = match has_image {
+            true if choices.accounts.is_empty() => running().await?,
+            // With the accounts given, the workloads only add the copier's settings.
+            true => Vec::from_iter(running().await.into_iter().flatten().map(Running::for_its_settings)),
+            false => Vec::new(),
+        };
         let found = all.into_iter().find(|copier| copier.profile.name == name);
         anyhow::Ok(found.map_or(Tool { profile: name, ..Tool::default() }, Tool::running))
     };

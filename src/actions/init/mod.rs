@@ -14,6 +14,7 @@ mod owner;
 mod plan;
 mod published;
 mod role;
+mod territory;
 #[cfg(test)]
 mod tests;
 

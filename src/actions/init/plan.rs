@@ -12,6 +12,7 @@ use super::{
     manifest::{name_of, status_of},
     notes, owner, published,
     role::{self, Needs},
+    territory::follow_the_copier,
 };
 use crate::{
     decode::items,
@@ -39,6 +40,7 @@ pub fn plan(choices: &Choices, findings: &Findings) -> anyhow::Result<Plan> {
             of_tool => drafts.extend(of_tool?),
         }
     }
+    plan.notes.extend(drafts.iter_mut().flat_map(|draft| follow_the_copier(draft, &findings.catalog)));
     for setting in choices.settings.iter().filter(|_| !findings.tools.is_empty()) {
         plan.notes.extend(offer(setting, &mut drafts, &findings.catalog)?);
     }

@@ -274,3 +274,40 @@ fn a_template_path_that_the_schema_lacks_is_an_error() {
     };
     assert!(error_of(&choices, &operator(json!({}), &["pods"], &[])).contains("lacks spec.typo"));
 }
+
+/// The replicator's own workload has these arguments, and a tenant's runs the image with others.
+fn replicator_with(args: &[&str], policies: &[Value]) -> Plan {
+    let containers = vec![
+        (format!("tools/{REPLICATOR}"), json!({"args": args})),
+        ("team/default".into(), json!({"args": ["--exclude-namespaces=.*"]})),
+    ];
+    plan(&flags(&[]), &only(Tool { containers, ..running(REPLICATOR) }, policies)).unwrap()
+}
+
+#[test]
+fn a_policy_follows_the_namespaces_that_its_own_copier_leaves_out() {
+    let stored = [stored_replicator("old", json!({"agent": {"excludeNamespaces": ["a"]}}))];
+    for policies in [&[][..], &stored] {
+        let plan = replicator_with(&["--exclude-namespaces=^kube-,b"], policies);
+        assert_eq!(specs(&plan)[0]["agent"]["excludeNamespaces"], json!(["^kube-", "b"]));
+    }
+}
+
+#[test]
+fn a_stored_list_of_namespaces_that_the_copier_lacks_stays_and_gets_a_warning() {
+    let stored = stored_replicator("old", json!({"agent": {"excludeNamespaces": ["a"]}}));
+    let plan = replicator_with(&[], std::slice::from_ref(&stored));
+    assert_eq!(specs(&plan), [&stored["spec"]]);
+    assert_says(&plan, "the copier runs without such a limit");
+}
+
+#[test]
+fn a_list_of_namespaces_that_cannot_be_read_is_left_out_with_a_warning() {
+    for (flag, warning) in
+        [("--exclude-namespaces=(", "no regular expression"), ("--exclude-namespaces=$(A)", "by hand")]
+    {
+        let plan = replicator_with(&[flag], &[]);
+        assert_eq!(specs(&plan)[0]["agent"]["excludeNamespaces"], Value::Null);
+        assert_says(&plan, warning);
+    }
+}

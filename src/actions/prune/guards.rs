@@ -6,6 +6,7 @@ use crate::{
     consumers::CONSUMED,
     decision::view::Stored,
     judge::{Authorship, CREATION_SLACK, Cause, Link, Snapshot, Targets},
+    object::managed::may_be_a_copier,
     policy::{Policy, profile::Profile},
     record::Evidence,
 };
@@ -75,7 +76,7 @@ pub(super) fn by_authorship(
 fn was_written_by_its_agent(snapshot: &Snapshot, copy: Stored<'_>, manager: &str) -> bool {
     let is_the_original = |profile: &Profile| {
         if profile.written_at.is_none() {
-            return profile.field_managers.is_empty() && keepers::may_be_a_copier(manager);
+            return profile.field_managers.is_empty() && may_be_a_copier(manager);
         }
         let latest = profile.stated_write_time(copy.object).and_then(|time| time.checked_add(CREATION_SLACK).ok());
         copy.object.created_at().zip(latest).is_some_and(|(created, latest)| created <= latest)

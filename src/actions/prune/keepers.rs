@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, sync::LazyLock};
 
 use serde::Deserialize;
-use wildmatch::WildMatch;
 
 use crate::{
     decision::view::Stored,
@@ -21,7 +20,6 @@ static KEEPERS: LazyLock<Keepers> =
 struct Keepers {
     requests: BTreeMap<String, Vec<String>>,
     deployers: BTreeMap<String, String>,
-    no_copiers: Vec<String>,
 }
 
 /// As `helm.sh/resource-policy: keep`.
@@ -39,8 +37,4 @@ pub fn deployer<'a>(copy: Stored<'_>, mut managers: impl Iterator<Item = &'a Str
     let own_id = format!(":{}/{}:{}/{}", kind.group(), kind.kind, object.namespace, object.name);
     let is_tracked = object.annotations.get(ARGO_TRACKING_ID).is_some_and(|id| id.ends_with(&own_id));
     managers.find_map(|manager| KEEPERS.deployers.get(manager)).map(String::as_str).or(is_tracked.then_some("Argo CD"))
-}
-
-pub fn may_be_a_copier(manager: &str) -> bool {
-    !KEEPERS.no_copiers.iter().any(|pattern| WildMatch::new(pattern).matches(manager))
 }

@@ -19,6 +19,3 @@ deployers:
   helm-controller: Flux
   kapp: kapp
   kustomize-controller: Flux
-
-# These field managers belong to people or to restores, and never to a copier. `*` is a wildcard.
-noCopiers: [before-first-apply, k9s, "kubectl*", Mozilla, oc, Terraform, "velero*"]

@@ -21,8 +21,12 @@ const MAX_TREE_DEPTH: usize = 256;
 fn how(family: &Family, node: &Node) -> String {
     let Some(finding) = &node.link.finding else { return String::new() };
     let parent = family.parent_of(node).map_or(&family.root, |link| &link.object).location();
+    // A copy has its source's keys, which the line above it shows.
+    let keys = node.link.external.iter().filter(|_| node.link.object.is_custom_resource()).map(ToString::to_string);
     let evidence = match &finding.source {
         _ if node.link.is_missing => None,
+        None if node.link.possible_sources().is_empty() && !node.link.external.is_empty() => None,
+        None if node.link.object.is_custom_resource() && !node.link.is_unknown() => Some("may read it".into()),
         None => Some("possible copy".into()),
         Some(other)
             if other.location() != parent && finding.rivals().iter().any(|rival| rival.location() == parent) =>
@@ -31,7 +35,7 @@ fn how(family: &Family, node: &Node) -> String {
         }
         Some(_) => finding.evidence.map(Evidence::as_str).map(String::from),
     };
-    finding.agent.as_deref().into_iter().chain(evidence.as_deref()).collect::<Vec<_>>().join(", ")
+    Vec::from_iter(finding.agent.iter().map(ToString::to_string).chain(evidence).chain(keys)).join(", ")
 }
 
 pub fn tree(family: &Family) -> String {

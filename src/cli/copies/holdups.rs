@@ -7,6 +7,7 @@ use indicatif::ProgressBar;
 use crate::{
     cli::{output::states_text, terminal},
     judge::{
+        Link,
         family::Family,
         rotation::{Holdup, holdups},
     },
@@ -36,6 +37,10 @@ pub fn lines(family: &Family) -> Vec<String> {
     lines
 }
 
+pub fn about_upstream(link: &Link) -> String {
+    format!("{} {}", link.object, predicate(&Holdup::Upstream(link), 1))
+}
+
 /// `None` if the rotation is done.
 pub fn summary(family: &Family) -> Option<String> {
     let holdups = holdups(family);
@@ -47,7 +52,8 @@ pub fn summary(family: &Family) -> Option<String> {
 }
 
 fn subject(family: &Family, holdup: &Holdup<'_>) -> String {
-    holdup.link().map_or(&family.root, |link| &link.object).to_string()
+    let link = if let Holdup::Upstream(link) = holdup { Some(*link) } else { holdup.link() };
+    link.map_or(&family.root, |link| &link.object).to_string()
 }
 
 /// For so many subjects.
@@ -57,13 +63,18 @@ fn predicate(holdup: &Holdup<'_>, number: usize) -> String {
         Holdup::NoSource => "does not exist".into(),
         Holdup::NoCopies => "has no copy, and nothing says that it should have none".into(),
         Holdup::Unseen => "may have copies that could not be seen".into(),
-        Holdup::Behind(link) => {
+        Holdup::Behind(link) | Holdup::Upstream(link) => {
             let cause = link.causes().first().map(ToString::to_string).unwrap_or_default();
             format!("{is} {}: {cause}", states_text(link))
         }
         Holdup::Unproven(link) => {
-            let source = link.source().map_or("its source".into(), ToString::to_string);
-            format!("{is} not known to have been refreshed since {source} was written")
+            let since = match link.source().or(link.possible_sources().first()) {
+                Some(source) => format!("{source} was written"),
+                None if link.external.is_empty() => "its source was written".into(),
+                None => "the key changed (see --since-time)".into(),
+            };
+            let why = link.finding.as_ref().and_then(|finding| finding.unproven).map(|why| format!(": {why}"));
+            format!("{is} not known to have been refreshed since {since}{}", why.unwrap_or_default())
         }
     }
 }

@@ -7,7 +7,9 @@ mod holdups;
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::ensure;
+use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
+use smol_str::SmolStr;
 use tokio::time::Instant;
 
 use super::{
@@ -32,15 +34,19 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "\
+#[command(mut_arg("kind", |arg| arg.required(false).required_unless_present("store_key")), after_help = "\
 Examples:
   kubectl provenance copies secret/registry -n platform
   kubectl provenance copies secret/db -n platform --consumers          Who depends on this?
   kubectl provenance copies secret/db -n platform --wait --consumers   Is the rotation done, and what needs a restart?
+  kubectl provenance copies --store-key prod/db                        What does this key in a store feed?
   kubectl provenance copies externalsecret db -n platform -o dot | dot -Tsvg > copies.svg")]
 pub struct Args {
     #[command(flatten)]
-    target: Target,
+    target: Option<Target>,
+    /// In place of KIND/NAME: a key in a store outside the cluster, as operators' resources name it
+    #[arg(long, value_name = "KEY", conflicts_with = "kind", value_parser = store_key)]
+    store_key: Option<SmolStr>,
     /// Accepted for habit's sake: copies are always looked for in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
@@ -59,6 +65,9 @@ pub struct Args {
     /// How long to wait; 0s checks once
     #[arg(long, default_value = "5m", value_name = "DURATION", requires = "wait", value_parser = duration_between(0, 365 * 86_400))]
     timeout: Duration,
+    /// With --store-key: a time by which the key had its new value, in RFC 3339 [default: when the wait begins]
+    #[arg(long, value_name = "TIME", requires_all = ["wait", "store_key"], conflicts_with = "kind")]
+    since_time: Option<Timestamp>,
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
     #[command(flatten)]
@@ -75,6 +84,11 @@ enum Output {
     Mermaid,
 }
 
+fn store_key(text: &str) -> anyhow::Result<SmolStr> {
+    ensure!(!text.trim_matches('/').is_empty(), "expected a key, such as prod/db");
+    Ok(text.into())
+}
+
 impl Args {
     fn has_state_of(&self, link: &Link) -> bool {
         self.states.is_empty() || link.is_in_any(&self.states)
@@ -83,10 +97,18 @@ impl Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let config_text = if args.consumers { ConfigText::Whole } else { ConfigText::Names };
+    let changed = args.wait.then(|| args.since_time.unwrap_or_else(Timestamp::now));
     let read = async || {
         let mut clusters = args.input.open_at_start(globals, config_text).await?;
-        let (kind, root) = args.target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
-        let family = inventory::family(&mut clusters, &kind, &root).await?;
+        let family = match &args.target {
+            Some(target) => {
+                let (kind, root) = target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
+                inventory::family(&mut clusters, &kind, &root).await?
+            }
+            None => {
+                inventory::family_of_key(&mut clusters, &args.store_key.clone().unwrap_or_default(), changed).await?
+            }
+        };
         anyhow::Ok((clusters, family))
     };
     let started = Instant::now();
@@ -116,6 +138,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     output::warn("the list may be incomplete: ", &unseen_copies);
     output::warn("there may be more references: ", &family.unseen_consumers);
     note_links(&args, &links);
+    note_sources(&args, &family);
     output::note_limits(&clusters, family.links());
 
     let Some((summary, lines)) = unfinished else { return Ok(ExitCode::SUCCESS) };
@@ -126,9 +149,12 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
 
 fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> anyhow::Result<String> {
     #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
     struct Report<'a> {
         #[serde(skip_serializing_if = "Option::is_none")]
         source: Option<Source<'a>>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        pushed_by: Vec<ReferenceJson<'a>>,
         #[serde(flatten)]
         items: Items<'a>,
     }
@@ -139,7 +165,8 @@ fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> a
     }
     let of_root = family.root_consumers.as_ref().map(|consumers| consumers.iter().map(Into::into).collect());
     let source = of_root.map(|consumers| Source { object: (&family.root).into(), consumers });
-    let report = Report { source, items: Items::new(links, unseen) };
+    let pushed_by = family.pushers.iter().map(|(pusher, _)| pusher.into()).collect();
+    let report = Report { source, pushed_by, items: Items::new(links, unseen) };
     Ok(match args.output {
         None => draw::tree(family) + &consumers::restarts(family, links),
         Some(Output::Dot) => draw::dot(family),
@@ -154,11 +181,26 @@ fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> a
     })
 }
 
+/// What lies above the root, and so outside the answer.
+fn note_sources(args: &Args, family: &Family) {
+    for (pusher, key) in &family.pushers {
+        terminal::note("note", &format!("{pusher} {key}, and would write over a change that is made in the store"));
+    }
+    if !args.wait {
+        family.upstream.iter().for_each(|link| terminal::note("warning", &holdups::about_upstream(link)));
+    } else if let Some(key) = family.root_keys.iter().find(|key| !key.is_pushed()) {
+        let advice = "after a change there, wait with --store-key";
+        terminal::note("note", &format!("this does not show whether {} has a newer value; {advice}", key.store));
+    }
+}
+
 fn note_links(args: &Args, links: &[&Link]) {
     if args.consumers && links.iter().any(|link| link.consumers.is_none()) {
         terminal::note("note", "references are known only to Secrets, ConfigMaps and the kinds that policies declare");
     }
-    match links.iter().filter(|link| link.source().is_none() && !link.is_missing).count() {
+    // A reader that may take the source says so in its own line.
+    let is_reader = |link: &Link| link.object.is_custom_resource() && !link.is_unknown();
+    match links.iter().filter(|link| link.source().is_none() && !link.is_missing && !is_reader(link)).count() {
         _ if links.is_empty() && !args.states.is_empty() => terminal::note("note", "no copies found in these states"),
         _ if links.is_empty() => terminal::note("note", "no copies found"),
         0 => {}

@@ -14,7 +14,7 @@ use crate::{
         view::{Detail, Stored},
     },
     inventory::{Facts, Inventory, changes},
-    judge::{Finalizer, Link, Reference, Snapshot, State, Unmarked},
+    judge::{Cause, Finalizer, Link, Reference, Snapshot, State, Unmarked},
     object::{Map, Object},
     policy::profile::BUILT_IN_VOCABULARIES,
     record::Evidence,
@@ -168,7 +168,13 @@ fn how_found(snapshot: &Snapshot, link: &Link) -> String {
         (Some(Evidence::Inferred), true) => {
             "The agent was not seen to write these markers; the source was worked out from them afterwards."
         }
+        (None, false) if link.causes().iter().any(|cause| matches!(cause, Cause::Operator(_))) => {
+            "That resource names it, and nothing on the object says the same."
+        }
         (None, false) if link.source().is_some() => "Its debug keys name this source, and anyone may have typed those.",
+        (Some(_), false) if link.source().is_some_and(Reference::is_custom_resource) => {
+            "This goes by what the object and that resource say openly, which anyone may have typed."
+        }
         (Some(_), false) => "This goes by what the object says openly, which anyone may have typed.",
         (None, _) if link.is_in_any(&[State::Unreadable]) => "The source cannot be told from what could be read.",
         (None, _) => "No source was found.",

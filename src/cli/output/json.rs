@@ -5,7 +5,7 @@ use smol_str::SmolStr;
 
 use crate::{
     consumers::{Consumer, Restart},
-    judge::{Cause, Finalizer, Ground, Link, Reference, State, Unmarked, Unseen},
+    judge::{Cause, Finalizer, Ground, Link, Reference, State, Unmarked, Unseen, operators::StoreKey},
     record::Evidence,
 };
 
@@ -121,6 +121,22 @@ impl<'a> From<&'a Finalizer> for FinalizerJson<'a> {
 }
 
 #[derive(Serialize)]
+struct StoreKeyJson<'a> {
+    store: &'a str,
+    key: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    may: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pushed: bool,
+}
+
+impl<'a> From<&'a StoreKey> for StoreKeyJson<'a> {
+    fn from(stated: &'a StoreKey) -> Self {
+        Self { store: &stated.store, key: &stated.key, may: !stated.is_sure(), pushed: stated.is_pushed() }
+    }
+}
+
+#[derive(Serialize)]
 struct ExceptionJson<'a> {
     reason: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -139,6 +155,8 @@ pub struct LinkJson<'a> {
     states: Vec<State>,
     reasons: Vec<Reason>,
     grounds: Vec<Reason>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    external: Vec<StoreKeyJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     possible_sources: Vec<ReferenceJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -165,6 +183,7 @@ impl<'a> From<&'a Link> for LinkJson<'a> {
             states: link.states().into_vec(),
             reasons: Reason::all_of(link).collect(),
             grounds: link.grounds().iter().map(Into::into).collect(),
+            external: link.external.iter().map(Into::into).collect(),
             possible_sources: link.possible_sources().iter().map(Into::into).collect(),
             rivals: link.rivals().iter().map(Into::into).collect(),
             finalizers: link.finalizers.iter().map(Into::into).collect(),

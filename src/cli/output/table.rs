@@ -7,6 +7,7 @@ use crate::{
     cli::terminal::{self, NONE, clean},
     judge::{Link, Unseen},
     record::Evidence,
+    words::listed,
 };
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -46,7 +47,8 @@ fn table(links: &[&Link], format: Option<Format>) -> String {
     let is_wide = format == Some(Format::Wide);
     let spans_clusters = links.iter().any(|link| !link.object.cluster.is_empty());
     let has_rehearsal = links.iter().any(|link| !link.would_change.is_empty());
-    let all: [Column; 12] = [
+    let has_reader = links.iter().any(|link| link.object.is_custom_resource() && !link.external.is_empty());
+    let all: [Column; 13] = [
         ("CLUSTER", spans_clusters, |link| cell(Some(&link.object.cluster))),
         ("NAMESPACE", true, |link| cell(Some(&link.object.namespace))),
         ("NAME", true, |link| cell(Some(link.object.kubectl_name()))),
@@ -59,6 +61,7 @@ fn table(links: &[&Link], format: Option<Format>) -> String {
         ("SOURCE UID", is_wide, |link| cell(link.source().map(|source| &source.uid))),
         ("SOURCE VERSION", is_wide, |link| cell(link.source().map(|source| &source.version))),
         ("WOULD CHANGE", has_rehearsal, |link| cell(Some(link.would_change.join(", ")))),
+        ("STORE KEY", is_wide && has_reader, |link| cell(Some(listed(&link.external)))),
         ("GROUNDS", is_wide, |link| cell(Some(Vec::from_iter(link.grounds().iter().map(|it| it.code())).join(",")))),
         ("REASON", is_wide, |link| cell(Reason::all_of(link).next().map(|reason| reason.message))),
     ];

@@ -48,7 +48,7 @@ impl<'a> Push<'a> {
 
     /// Asks the source about the copy that the tool would make there.
     pub fn reaches(self, world: &World, source: &Source, namespace: &SmolStr) -> Answer {
-        if source.namespace == *namespace {
+        if source.namespace == *namespace || !self.policy.copies_to(namespace, &world.policies) {
             return Answer::No;
         }
         let mut copy = Object { namespace: namespace.clone(), name: source.name.clone(), ..Object::default() };

@@ -23,7 +23,7 @@ pub fn note_targeting(findings: &mut [Finding], targeting: &[Source]) {
         }
         let is_another = |own: &&Source| targeting.iter().all(|rival| rival.address() != own.address());
         let own = finding.source.as_ref().filter(|own| own.cluster.is_empty() && is_wanted(finding)).filter(is_another);
-        if usize::from(own.is_some()) + targeting.len() > 1 {
+        if usize::from(own.is_some()) + targeting.len() > 1 && !finding.verdict.is(State::Conflict) {
             let rivals = own.into_iter().chain(targeting).cloned().collect();
             finding.verdict.add(Cause::SeveralTargeting(rivals));
         }

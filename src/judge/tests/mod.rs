@@ -3,6 +3,7 @@
 mod hiding;
 mod lineage;
 mod probing;
+mod rotations;
 mod rules;
 mod states;
 mod targets;

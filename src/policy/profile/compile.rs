@@ -26,6 +26,11 @@ pub fn compile(validator: &mut Validator<'_>, profile: &ProfileSpec, policy: &Sp
     {
         validator.fail("spec.custom.finalizer", format!("{name:?} is not another tool's finalizer"));
     }
+    for (i, described) in profile.custom_resources.iter().enumerate() {
+        for (field, mistake) in described.mistakes() {
+            validator.fail(format!("spec.custom.customResources[{i}].{field}"), mistake);
+        }
+    }
     let locators = profile.locators.iter().enumerate();
     let locators =
         locators.filter_map(|(i, spec)| locator(validator, &format!("spec.custom.locators[{i}]"), spec, policy));
@@ -33,6 +38,9 @@ pub fn compile(validator: &mut Validator<'_>, profile: &ProfileSpec, policy: &Sp
         name: policy.profile.clone(),
         locators: locators.collect(),
         not_copy_if: markers(validator, "spec.custom.notCopyIf", &profile.not_copy_if),
+        custom_resources: profile.custom_resources.clone(),
+        target_namespaces: profile.target_namespaces.clone(),
+        exclude_namespaces: profile.exclude_namespaces.clone(),
         dialect: profile.dialect,
         written_at: optional_marker(validator, "spec.custom.writtenAt", &profile.written_at),
         detached: profile.detached.as_ref().map(|spec| appearance(validator, "spec.custom.detached", spec)),

@@ -2,8 +2,11 @@
 //! `compile` turns it into the types here, in which a meaningless combination cannot be stated.
 
 mod compile;
+pub mod custom_resource;
 mod dialect;
+mod expression;
 mod locator;
+mod setting;
 pub mod spec;
 mod vocabulary;
 
@@ -13,11 +16,14 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::object::{Object, Resource};
 pub(super) use compile::compile;
+use custom_resource::CustomResource;
 pub use dialect::Dialect;
+pub use expression::{Condition, Cursor, Field, Regex, Text};
 pub use locator::{
     Family, Locator, Marker, Method, OwnerLocator, Permit, Place, Proof, Push, ReferenceLocator, RemoteLocator,
     RuleField,
 };
+pub use setting::{NamespaceSetting, PatternSyntax};
 use spec::{DebugKeys, ProfileSpec};
 pub use vocabulary::Vocabulary;
 
@@ -29,7 +35,7 @@ macro_rules! files {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../profiles/", $name, ".yaml")))),*] };
 }
 
-pub const FILES: [(&str, &str); 21] = files![
+pub const FILES: [(&str, &str); 24] = files![
     "kubernetes-replicator",
     "reflector",
     "external-secrets",
@@ -50,7 +56,10 @@ pub const FILES: [(&str, &str); 21] = files![
     "accurate",
     "cluster-external-secret",
     "api-syncagent-related",
-    "vcluster"
+    "vcluster",
+    "secrets-store-csi",
+    "infisical",
+    "doppler"
 ];
 
 /// The files are part of the program, and a test parses them. Leaving one out would hide its copies.
@@ -71,6 +80,9 @@ pub struct Profile {
     pub name: String,
     pub not_copy_if: Vec<Marker>,
     pub locators: Vec<Locator>,
+    pub custom_resources: Vec<CustomResource>,
+    pub target_namespaces: NamespaceSetting,
+    pub exclude_namespaces: NamespaceSetting,
     pub dialect: Dialect,
     pub written_at: Option<Marker>,
     pub detached: Option<Appearance>,

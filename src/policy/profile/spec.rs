@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Dialect;
+use super::{Dialect, NamespaceSetting, custom_resource::CustomResource};
 use crate::{
     object::names::{SOURCE_NAME, SOURCE_NAMESPACE, SOURCE_UID},
     policy::by_map::KeyLists,
@@ -33,6 +33,12 @@ pub struct ProfileSpec {
     pub not_copy_if: Vec<MarkerSpec>,
     /// Ways to find the source, tried in order.
     pub locators: Vec<LocatorSpec>,
+    /// What the tool's custom resources write and read, and how they report a sync.
+    pub custom_resources: Vec<CustomResource>,
+    /// The tool's own setting that `init` reads into agent.targetNamespaces.
+    pub target_namespaces: NamespaceSetting,
+    /// The same for agent.excludeNamespaces.
+    pub exclude_namespaces: NamespaceSetting,
     /// How the tool reads the values in `permits` and `narrows`.
     pub dialect: Dialect,
     /// An RFC 3339 time that the tool writes along with its other markers.
@@ -69,7 +75,7 @@ pub struct ProfileSpec {
     pub finalizer_warning: Option<String>,
     /// Shown in the Ready condition of a policy in debug mode.
     pub debug_warning: Option<String>,
-    /// Words in the names of the tool's container images, by which `init` recognises it.
+    /// The last parts of the names of the tool's container images, by which `init` recognises it.
     pub images: Vec<String>,
 }
 

@@ -19,4 +19,13 @@ locators:
     name: {annotation: cert-manager.io/certificate-name}
     copyNamePath: spec.secretName
 fieldManagers: [cert-manager-certificates-issuing]
+customResources:
+  - resource: certificates.cert-manager.io
+    status:
+      # Ready stays True while a renewal fails, and can do so past notAfter.
+      failed: [{type: Issuing, status: "False"}]
+      busy: [{type: Issuing, status: "True"}]
+      expiresAt: status.notAfter
+    writes:
+      - name: "{spec.secretName}"
 images: [cert-manager-controller]

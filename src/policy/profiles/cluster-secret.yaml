@@ -13,4 +13,11 @@ locators:
         allIfUnset: true
 dialect: {patterns: pythonPrefix}
 content: [data]
+customResources:
+  - resource: clustersecrets.clustersecret.io
+    reads:
+      - for: {each: [data.valueFrom.secretKeyRef]}
+        resource: secrets
+        namespace: "{.namespace}"
+        key: "{.name}"
 images: [clustersecret]

@@ -58,4 +58,5 @@ writtenKeys: {annotation: replicator.v1.mittwald.de/replicated-keys}
 finalizerWarning: >-
   finalizer.copies: if a source is deleted and recreated before its copy is released, the replicator
   updates the dying copy and does not bring it back until its next resync
+excludeNamespaces: {flag: exclude-namespaces, patterns: regex}
 images: [kubernetes-replicator]

@@ -36,4 +36,5 @@ writtenAt: {annotation: reflector.v1.k8s.emberstack.com/reflected-at}
 stub:
   unless: [{annotation: reflector.v1.k8s.emberstack.com/auto-reflects}]
 content: [data, binaryData]
+excludeNamespaces: {env: ES_Reflector__Watcher__ExcludedNamespaces}
 images: [kubernetes-reflector]

@@ -16,4 +16,9 @@ locators:
     when: [{annotation: sealedsecrets.bitnami.com/skip-set-owner-references}]
     resource: sealedsecrets.bitnami.com
     scope: sameNamespace
+customResources:
+  - resource: sealedsecrets.bitnami.com
+    writes:
+      - name: "{metadata.name}"
+        invitedBy: sealedsecrets.bitnami.com/patch
 images: [sealed-secrets-controller]

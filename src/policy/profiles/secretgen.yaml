@@ -20,4 +20,11 @@ locators:
     when: [{annotation: secretgen.carvel.dev/image-pull-secret}]
 dialect: {patterns: names}
 content: [data]
+customResources:
+  - resource: secretimports.secretgen.carvel.dev
+    status:
+      conditions: [ReconcileSucceeded]
+      failed: [{type: ReconcileFailed, status: "True"}]
+    writes:
+      - name: "{metadata.name}"
 images: [secretgen-controller]

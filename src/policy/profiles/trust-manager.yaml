@@ -14,4 +14,17 @@ locators:
 detached:
   unless: [{annotation: trust.cert-manager.io/hash}]
 fieldManagers: [trust-manager]
+customResources:
+  # The namespace of its sources is a flag of the tool.
+  - resource: bundles.trust.cert-manager.io
+    reads:
+      - {for: {each: ["spec.sources[*].secret"]}, resource: secrets, key: "{.name}"}
+      - {for: {each: ["spec.sources[*].configMap"]}, resource: configmaps, key: "{.name}"}
+      - for: {each: ["spec.sources[*].secret"], when: [{path: .selector}]}
+        resource: secrets
+        search: {labels: .selector}
+      - for: {each: ["spec.sources[*].configMap"], when: [{path: .selector}]}
+        resource: configmaps
+        search: {labels: .selector}
+targetNamespaces: {flag: target-namespaces}
 images: [trust-manager]

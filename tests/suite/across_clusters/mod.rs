@@ -2,6 +2,7 @@
 
 mod config_syncer;
 mod kcp;
+mod store_keys;
 mod vcluster;
 
 use serde_json::{Value, json};

@@ -9,7 +9,7 @@ mod grounds;
 mod kubeconfig;
 mod refusals;
 mod scalars;
-mod setup;
+pub mod setup;
 mod states;
 mod tenants;
 

@@ -5,6 +5,7 @@ mod by_owner;
 mod by_reference;
 mod hostile;
 mod kapp;
+mod operators;
 mod recorded;
 mod stage;
 mod stores;

@@ -14,7 +14,7 @@ fn every_profile_has_an_example_that_compiles() {
     let crd: Value = serde_saphyr::from_str(&Ran::of(isolated(BINARY, &repository("")).arg("crd")).ok()).unwrap();
     let profiles =
         &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"]["profile"]["enum"];
-    assert_eq!(profiles.as_array().unwrap().len(), 22);
+    assert_eq!(profiles.as_array().unwrap().len(), 25);
     for profile in profiles.as_array().unwrap() {
         let example = example(profile.as_str().unwrap());
         assert_eq!(example["spec"]["profile"], *profile);

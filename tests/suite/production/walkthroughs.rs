@@ -8,7 +8,7 @@ use crate::support::*;
 #[test]
 fn the_pages_that_need_no_cluster_show_what_their_commands_print() {
     let home = TempDir::new().unwrap();
-    for step in ["README.md", "docs/custom-profile.md"].into_iter().flat_map(steps) {
+    for step in ["README.md", "docs/custom-profile.md", "docs/operators.md"].into_iter().flat_map(steps) {
         step.follow(isolated("bash", home.path()), &[]).unwrap_or_else(|error| panic!("{error}"));
     }
 }

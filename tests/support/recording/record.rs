@@ -115,6 +115,9 @@ impl Log {
         if operation == "CREATE" && existing.iter().any(|other| url_of(other) == url) {
             step["exists"] = true.into();
         }
+        if let Some(manager) = field_manager(request) {
+            step["manager"] = manager;
+        }
         if self.copier.is_some() {
             self.steps.push(for_scenario(step, request));
         } else if self.last.get(&(url.clone(), operation.into())) != Some(&step) {
@@ -126,16 +129,20 @@ impl Log {
     }
 }
 
-/// Adds what `prune` and a rotation depend on: the field manager, the time, and that a write will be refused.
+/// A second write within one second changes no entry, and is then taken for the last writer's.
+fn field_manager(request: &Value) -> Option<Value> {
+    let entries = |of: &str| request[of]["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
+    let rank = |entry: &Value| {
+        (!entries("oldObject").contains(entry), entry["time"].to_string(), entry["fieldsV1"].to_string().len())
+    };
+    Some(entries("object").into_iter().max_by_key(rank)?["manager"].take())
+}
+
+/// Adds what `prune` and a rotation depend on: the time, and that a write will be refused.
 fn for_scenario(mut step: Value, request: &Value) -> Value {
     let new = &request["object"];
     let old = &request["oldObject"];
     let (placeholder, pointer) = WRITE_TIME;
-    let entries = |object: &Value| object["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
-    let changed = entries(new).into_iter().filter(|entry| !entries(old).contains(entry));
-    if let Some(entry) = changed.max_by_key(|entry| (entry["time"].to_string(), entry["fieldsV1"].to_string().len())) {
-        step["manager"] = entry["manager"].clone();
-    }
     if let Some(time) = step["object"].pointer_mut(pointer) {
         let is_kept = Some(&*time) == old.pointer(pointer);
         *time = if is_kept { format!("${{{placeholder} {}}}", url_of(old)) } else { NOW.into() }.into();

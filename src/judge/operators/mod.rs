@@ -1,0 +1,25 @@
+//! What operators' custom resources say of themselves. A copy's markers are one end of a link, and this is the
+//! other: a resource names what it writes, whether that is there, absent or without markers. It also says where
+//! the values come from, and how the last sync went.
+//!
+//! `statement` and `report` reduce one resource to that, by its profile or by the usual conventions. `index` joins
+//! the statements of a cluster. `written` judges what they write, and `readers` what they read.
+
+mod fault;
+mod index;
+mod keys;
+mod owners;
+mod readers;
+mod report;
+mod saved;
+mod statement;
+mod stores;
+mod written;
+
+pub use fault::{OperatorFault, Unproven};
+pub use index::Operators;
+pub use keys::StoreKey;
+pub use owners::custom_owners;
+pub use readers::Supply;
+pub use statement::Statement;
+pub use stores::STORE_KINDS;

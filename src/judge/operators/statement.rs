@@ -1,0 +1,250 @@
+//! All that we keep of one custom resource's body. It holds no value of a Secret.
+
+use std::sync::LazyLock;
+
+use serde_json::{Value, json, value::RawValue};
+use smol_str::SmolStr;
+
+use super::{
+    keys::Keys,
+    report::Report,
+    stores::{STORE_KINDS, Store, StoreRef},
+};
+use crate::{
+    consumers::Pick,
+    object::{Kind, Object, Resource, fields},
+    policy::{
+        Selector,
+        profile::{
+            Condition, Cursor, Field, Text,
+            custom_resource::{Access, CustomResource, DataKeys, Search, Write},
+        },
+    },
+    record::Source,
+};
+
+/// For a kind that no profile describes.
+static USUAL: LazyLock<CustomResource> = LazyLock::new(CustomResource::default);
+
+pub struct Statement {
+    pub object: Source,
+    pub is_deleting: bool,
+    /// A part of the body that is lacking or does not decode. It may then name more than is here.
+    pub unread_field: Option<SmolStr>,
+    pub report: Report,
+    pub targets: Vec<Target>,
+    pub reads: Vec<Entry>,
+    pub pushes: Vec<Entry>,
+    pub demands: Option<SmolStr>,
+    pub store: Option<Store>,
+}
+
+/// An object that it has its operator write.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub resource: Resource,
+    pub name: SmolStr,
+    pub namespaces: Vec<SmolStr>,
+    pub namespace_selectors: Vec<Selector>,
+    pub terms: Terms,
+}
+
+/// How the operator treats one target. The fields mean what those of [`Write`] do.
+#[derive(Clone, Debug, Default)]
+pub struct Terms {
+    pub is_shared: bool,
+    pub is_frozen: bool,
+    pub is_markerless: bool,
+    /// The object gets the labels and annotations of the Secret that is pushed.
+    pub carries_metadata: bool,
+    pub invited_by: Option<SmolStr>,
+    pub on_demand_of: Option<Resource>,
+}
+
+/// Some keys that it reads or pushes.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub place: Place,
+    pub namespace: Option<SmolStr>,
+    pub keys: Keys,
+    /// A search by labels, which only objects in a cluster can be tried with.
+    pub labels: Option<Pick>,
+    pub is_pinned: bool,
+    pub mapping: Option<Mapping>,
+    /// The path of the field.
+    pub via: String,
+}
+
+#[derive(Clone, Debug)]
+pub enum Place {
+    Cluster(Resource),
+    Named { store: SmolStr, mount: SmolStr },
+    Referred(StoreRef),
+}
+
+/// Where a Secret's values are put, if the operator does not change them.
+#[derive(Clone, Debug)]
+pub enum Mapping {
+    AllKeys,
+    Key { from: SmolStr, to: SmolStr },
+}
+
+/// Whether a body without a spec has none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Bodies {
+    Whole,
+    MayBeStripped,
+}
+
+impl Statement {
+    pub fn from_cluster(kind: &Kind, object: &Object, json: &RawValue, described: Option<&CustomResource>) -> Self {
+        Self::of(kind, object, json, described, Bodies::Whole)
+    }
+
+    pub fn from_file(kind: &Kind, object: &Object, json: &RawValue, described: Option<&CustomResource>) -> Self {
+        Self::of(kind, object, json, described, Bodies::MayBeStripped)
+    }
+
+    fn of(kind: &Kind, object: &Object, json: &RawValue, described: Option<&CustomResource>, bodies: Bodies) -> Self {
+        let needs_spec = described.is_some() || STORE_KINDS.contains(&kind.resource.as_str());
+        let (body, undecodable) = decode(object, json, |field| field == "status" || needs_spec);
+        let described = described.unwrap_or(&USUAL);
+        let is_stripped = bodies == Bodies::MayBeStripped && !described.writes.is_empty() && body["spec"].is_null();
+        let unread_field = undecodable.or(is_stripped.then(|| "spec".into()));
+        let writes = described.writes.iter().filter(|_| unread_field.is_none());
+        let entries = |accesses: &[Access]| accesses.iter().flat_map(|it| Entry::all(it, object, &body)).collect();
+        Self {
+            object: Source::of(kind, object),
+            is_deleting: object.is_deleting(),
+            report: Report::of(&described.status, &body),
+            targets: writes.flat_map(|write| Target::all(write, object, &body)).collect(),
+            reads: entries(&described.reads),
+            pushes: entries(&described.pushes),
+            demands: fill(&described.demands, Cursor::at_root(&body)),
+            store: Store::of(&kind.resource, &body),
+            unread_field,
+        }
+    }
+}
+
+/// The wanted top-level fields, and the first of them that is nested too deep to decode. Most of an object's size
+/// is in its metadata, so little of that is kept.
+fn decode(object: &Object, json: &RawValue, is_wanted: impl Fn(&str) -> bool) -> (Value, Option<SmolStr>) {
+    #[derive(serde::Deserialize)]
+    struct Metadata {
+        generation: i64,
+    }
+    let mut all = fields(json).unwrap_or_default();
+    let metadata = all.remove("metadata").and_then(|it| serde_json::from_str::<Metadata>(it.get()).ok());
+    let generation = metadata.map(|metadata| metadata.generation);
+    let mut body = json!({"metadata": {"name": object.name, "namespace": object.namespace, "generation": generation}});
+    let mut undecodable = None;
+    for (field, value) in all.into_iter().filter(|(field, _)| is_wanted(field)) {
+        match serde_json::from_str(value.get()) {
+            Ok(value) => body[field.as_str()] = value,
+            Err(_) => undecodable = undecodable.or(Some(field)),
+        }
+    }
+    (body, undecodable)
+}
+
+fn fill(text: &Option<Text>, at: Cursor<'_>) -> Option<SmolStr> {
+    text.as_ref()?.fill(at)
+}
+
+impl Target {
+    fn all(write: &Write, object: &Object, body: &Value) -> Vec<Self> {
+        write.r#for.of(body).into_iter().filter_map(|(_, at)| Self::at(write, object, at)).collect()
+    }
+
+    fn at(write: &Write, object: &Object, at: Cursor<'_>) -> Option<Self> {
+        let own = Some(object.namespace.clone()).filter(|namespace| !namespace.is_empty());
+        let listed = write.namespaces.iter().flat_map(|field| field.texts(at));
+        let selectors = write.namespace_selectors.iter().flat_map(|field| field.values(at));
+        Some(Self {
+            resource: write.resource.as_deref().unwrap_or("secrets").into(),
+            name: write.name.fill(at)?,
+            namespaces: fill(&write.namespace, at).or(own).into_iter().chain(listed).collect(),
+            namespace_selectors: selectors.filter_map(|selector| crate::decode::from_value(selector).ok()).collect(),
+            terms: Terms {
+                is_shared: Condition::any(&write.shared_if, at),
+                is_frozen: Condition::any(&write.frozen_if, at),
+                is_markerless: Condition::any(&write.markerless_if, at),
+                carries_metadata: false,
+                invited_by: write.invited_by.as_ref().map(Into::into),
+                on_demand_of: write.on_demand_of.as_ref().map(Into::into),
+            },
+        })
+    }
+}
+
+impl Entry {
+    fn all(access: &Access, object: &Object, body: &Value) -> Vec<Self> {
+        let mut entries = Vec::new();
+        for (item, at) in access.r#for.of(body) {
+            let labels = access.search.as_ref().and_then(|search| search.labels.as_ref()?.values(at).next());
+            let telling_field = access.key.as_ref().and_then(Text::first_field);
+            let telling_field = telling_field.or(access.r#for.when.first().map(|condition| &condition.path));
+            for keys in keys(access, at) {
+                entries.extend(places(access, object, at).into_iter().map(|place| Self {
+                    place,
+                    namespace: fill(&access.namespace, at),
+                    keys: keys.clone(),
+                    labels: labels.map(Pick::by_selector),
+                    is_pinned: Condition::any(&access.pinned_if, at),
+                    mapping: access.data_keys.as_ref().and_then(|data_keys| Mapping::at(data_keys, at)),
+                    via: telling_field.or(item).map(|field| field.below(item)).unwrap_or_default(),
+                }));
+            }
+        }
+        entries
+    }
+
+    /// Which objects of a cluster it means.
+    pub fn pick(&self) -> Pick {
+        match (&self.labels, &self.keys) {
+            (Some(labels), _) => labels.clone(),
+            (None, Keys::One(name) | Keys::Folder(name)) => Pick::Name(name.clone()),
+            (None, Keys::Search { pattern, .. }) => Pick::Pattern(pattern.as_str().into()),
+        }
+    }
+}
+
+fn keys(access: &Access, at: Cursor<'_>) -> Vec<Keys> {
+    let search = |under: Option<SmolStr>, pattern: Option<SmolStr>| Keys::Search {
+        under: under.unwrap_or_default(),
+        pattern: pattern.unwrap_or_default(),
+    };
+    if let Some(Search { under, pattern, .. }) = &access.search {
+        return vec![search(fill(under, at), fill(pattern, at))];
+    }
+    let stated = if access.folder { Keys::Folder } else { Keys::One };
+    let Some(pattern) = &access.key_pattern else { return Vec::from_iter(fill(&access.key, at).map(stated)) };
+    let text = fill(&access.key, at).unwrap_or_default();
+    let found =
+        Vec::from_iter(pattern.0.captures_iter(&text).filter_map(|it| Some(stated(it.get(1)?.as_str().into()))));
+    // A format that we fail to read may hold any key.
+    if found.is_empty() { vec![search(None, None)] } else { found }
+}
+
+fn places(access: &Access, object: &Object, at: Cursor<'_>) -> Vec<Place> {
+    if let Some(resource) = &access.resource {
+        return vec![Place::Cluster(resource.into())];
+    }
+    if let Some(store) = &access.store {
+        let store = store.fill(at).unwrap_or_else(|| "a store".into());
+        return vec![Place::Named { store, mount: fill(&access.mount, at).unwrap_or_default() }];
+    }
+    let referred = |field: &Field| Vec::from_iter(field.values(at).map(|it| StoreRef::of(it, &object.namespace)));
+    let references = access.store_ref.iter().map(referred).find(|references| !references.is_empty());
+    references.into_iter().flatten().map(Place::Referred).collect()
+}
+
+impl Mapping {
+    fn at(DataKeys { from, to }: &DataKeys, at: Cursor<'_>) -> Option<Self> {
+        match (from, to) {
+            (None, None) => Some(Self::AllKeys),
+            _ => Some(Self::Key { from: fill(from, at)?, to: fill(to, at)? }),
+        }
+    }
+}
