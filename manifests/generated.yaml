@@ -117,14 +117,17 @@ spec:
                             The name of the resource, in its namespace, whose writes it calls for. See
                             onDemandOf.
                           type: string
+                        fieldManager:
+                          description: The field manager under which the tool writes for this resource alone.
+                          type: string
                         pushes:
                           description: The keys in a store to which it sends what it reads.
                           items:
                             properties:
                               dataKeys:
                                 description: >-
-                                  Which data key of a Secret it takes, and under which it puts that. With
-                                  neither, all as they are.
+                                  Which data key of a Secret it takes, and under which it puts that. One that is
+                                  not set means the whole.
                                 properties:
                                   from:
                                     type: string
@@ -257,8 +260,8 @@ spec:
                             properties:
                               dataKeys:
                                 description: >-
-                                  Which data key of a Secret it takes, and under which it puts that. With
-                                  neither, all as they are.
+                                  Which data key of a Secret it takes, and under which it puts that. One that is
+                                  not set means the whole.
                                 properties:
                                   from:
                                     type: string
@@ -533,6 +536,29 @@ spec:
                                   - path
                                   type: object
                                 type: array
+                              idleIf:
+                                description: >-
+                                  If one holds, the tool neither makes the object nor updates one that it has
+                                  made.
+                                items:
+                                  description: With only a path, it holds if that is set.
+                                  properties:
+                                    is:
+                                      description: It holds if the value is one of these. One that is not set counts as "".
+                                      items:
+                                        type: string
+                                      type: array
+                                    isNot:
+                                      description: It holds if the value is none of these.
+                                      items:
+                                        type: string
+                                      type: array
+                                    path:
+                                      type: string
+                                  required:
+                                  - path
+                                  type: object
+                                type: array
                               invitedBy:
                                 description: >-
                                   An annotation by which an object asks the tool to write it, in place of the
@@ -608,6 +634,9 @@ spec:
                                   - path
                                   type: object
                                 type: array
+                              spec:
+                                description: "For a custom resource that it owns: the path to the spec that this is given."
+                                type: string
                             required:
                             - name
                             type: object

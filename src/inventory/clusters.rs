@@ -37,6 +37,8 @@ enum Member {
 
 pub struct Clusters {
     pub home: Inventory,
+    /// The stores that the user says have nothing to do with the question.
+    pub excepted_stores: Vec<SmolStr>,
     others: BTreeMap<SmolStr, Member>,
     /// Each id that has been named, and the id under which that cluster is kept.
     named: BTreeMap<SmolStr, SmolStr>,
@@ -52,6 +54,7 @@ impl Clusters {
     pub fn new(home: Inventory, remotes: Vec<(SmolStr, Remote)>, kcp: Option<Kcp>) -> anyhow::Result<Self> {
         let mut clusters = Self {
             home,
+            excepted_stores: Vec::new(),
             others: BTreeMap::new(),
             named: BTreeMap::new(),
             kcp,

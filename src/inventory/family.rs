@@ -12,6 +12,7 @@ use super::{
     clusters::unless_elsewhere,
     members::{Members, find_members},
     synced::Among,
+    upstream::{look_upstream, reread_operators_copies},
 };
 use crate::{
     cluster::Error,
@@ -22,7 +23,6 @@ use crate::{
         Cause, Depth, HOME, Link, Needs, Reference, Snapshot, Targets, Unseen, Why,
         family::{ByParent, Family, Root},
         operators::{Operators, Supply},
-        rotation::may_withhold_a_value,
         synced::{Unlinked, merge},
     },
     object::{Address, Kind},
@@ -49,7 +49,11 @@ struct Judged {
 pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> anyhow::Result<Family> {
     clusters.home.read_named(kind, Scope::object(&root.namespace, &root.name), None).await?;
     let reference = Reference::new(kind, &root.namespace, &root.name, &SmolStr::default());
-    let mut family = descend(clusters, Family::of(reference), None).await?;
+    let mut family = Family::of(reference);
+    let all = read_all_lineage(clusters, &mut family).await?;
+    let above = look_upstream(&mut clusters.home, [root.clone()].into()).await?;
+    (family.upstream, family.root_keys) = (above.withholding, above.keys);
+    descend(clusters, all, &mut family, None).await?;
     let snapshot = &clusters.home.snapshot;
     if let Some(stored) = snapshot.get(root) {
         let states_targets = Targets::source_resources(snapshot).contains(root.resource.as_str());
@@ -59,23 +63,53 @@ pub async fn family(clusters: &mut Clusters, kind: &Kind, root: &Address) -> any
     Ok(family)
 }
 
+/// When a key got its new value.
+#[derive(Clone, Copy)]
+pub enum Changed {
+    /// The user says that the store had it by then.
+    By(Timestamp),
+    /// It had been changed by then, but a resource that pushes the key may have brought it to the store later.
+    Before(Timestamp),
+}
+
 /// All that a key in any store feeds. With `changed`, each reader must show that it has read the key since.
-pub async fn family_of_key(
-    clusters: &mut Clusters,
-    key: &SmolStr,
-    changed: Option<Timestamp>,
-) -> anyhow::Result<Family> {
-    let root = Reference { kind: "Store key".into(), name: key.clone(), ..Reference::default() };
-    let mut family = descend(clusters, Family::of(root), Some(&Supply::Key(key.clone(), changed))).await?;
+pub async fn family_of_key(clusters: &mut Clusters, key: &SmolStr, changed: Option<Changed>) -> anyhow::Result<Family> {
+    let mut family = Family::of(Reference { kind: "Store key".into(), name: key.clone(), ..Reference::default() });
     family.root_standing = Root::Exists;
+    let all = read_all_lineage(clusters, &mut family).await?;
+    let mut last_push = None;
     for cluster in clusters.named_clusters() {
-        let Some(inventory) = clusters.get(&cluster) else { continue };
-        let mut pushers = Operators::of(&inventory.snapshot).pushers_of(key);
-        pushers.iter_mut().for_each(|(pusher, _)| pusher.place_in(&cluster));
-        family.pushers.extend(pushers);
+        let outcome = look_at_pushers(clusters, &cluster, &mut family).await;
+        let pushed = unless_elsewhere(&cluster, outcome)?.map_err(|unseen| family.unseen.push(unseen));
+        last_push = last_push.max(pushed.unwrap_or_default());
     }
+    let arrived = changed.map(|changed| match changed {
+        Changed::By(time) => time,
+        Changed::Before(time) => last_push.map_or(time, |pushed| pushed.max(time)),
+    });
+    descend(clusters, all, &mut family, Some(&Supply::Key(key.clone(), arrived))).await?;
     family.unseen.extend(lack_of_readers(&clusters.home));
     Ok(family)
+}
+
+/// Those of one cluster that write the key which is the root. Returns when the last of them did.
+async fn look_at_pushers(
+    clusters: &mut Clusters,
+    cluster: &SmolStr,
+    family: &mut Family,
+) -> anyhow::Result<Option<Timestamp>> {
+    let Some(inventory) = clusters.get(cluster) else { return Ok(None) };
+    let operators = Operators::of(&inventory.snapshot);
+    let mut pushers = operators.pushers_of(&family.root.name);
+    pushers.retain(|(_, key)| !clusters.excepted_stores.contains(&key.store));
+    let addresses = BTreeSet::from_iter(pushers.iter().map(|(pusher, _)| pusher.address()));
+    let last_push = addresses.iter().filter_map(|pusher| operators.synced_at(pusher)).max();
+    let mut above = look_upstream(clusters.reach(cluster).await?, addresses).await?.withholding;
+    above.iter_mut().for_each(|link| link.place_in(cluster));
+    family.upstream.append(&mut above);
+    pushers.iter_mut().for_each(|(pusher, _)| pusher.place_in(cluster));
+    family.pushers.append(&mut pushers);
+    Ok(last_push)
 }
 
 /// A dump without any resource that reads a store would seem to say that nothing reads this key.
@@ -86,29 +120,39 @@ fn lack_of_readers(inventory: &Inventory) -> Option<Unseen> {
     has_none.then(|| Unseen::Objects(Read { resource: likeliest.into(), scope: Scope::All }, Why::NotInDump))
 }
 
-async fn descend(clusters: &mut Clusters, mut family: Family, key: Option<&Supply>) -> anyhow::Result<Family> {
+async fn read_all_lineage(clusters: &mut Clusters, family: &mut Family) -> anyhow::Result<Vec<Link>> {
     if let Some(workspace) = clusters.home.workspace().await? {
         clusters.name_home(workspace);
     }
-    let root = family.root.location();
+    let root = family.root.address();
     let mut all = Vec::new();
     for cluster in clusters.named_clusters() {
-        let outcome = read_lineage(clusters, &cluster, &root.1).await;
+        let outcome = read_lineage(clusters, &cluster, &root).await;
         let lineage = unless_elsewhere(&cluster, outcome)?.map_err(|unseen| family.unseen.push(unseen));
         let lineage = lineage.unwrap_or_default();
         family.unseen.extend(lineage.unseen.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
         family.unseen_elsewhere.extend(lineage.unseen_elsewhere.into_iter().map(|unseen| unseen.in_cluster(&cluster)));
         all.extend(lineage.links);
     }
-    look_upstream(&mut clusters.home, &mut family).await?;
+    Ok(all)
+}
+
+/// `all` has the lineage of every copy.
+async fn descend(
+    clusters: &mut Clusters,
+    mut all: Vec<Link>,
+    family: &mut Family,
+    key: Option<&Supply>,
+) -> anyhow::Result<()> {
+    let root = family.root.location();
     all.iter_mut().for_each(|link| offer_as_source(clusters, link, &family.root));
-    let synced = synced_with(clusters, &all, &mut family, key).await?;
+    let synced = synced_with(clusters, &all, family, key).await?;
     merge(&mut all, synced.clone(), Unlinked::Added);
     let mut members = find_members(clusters, &all, &root, key);
     family.unseen.append(&mut members.unseen);
     let synced = Vec::from_iter(synced.into_iter().filter(|link| members.has_copy(&link.object.location())));
     all.retain(|link| !members.has_copy(&link.object.location()));
-    note_untraced(clusters, &all, &mut family);
+    note_untraced(clusters, &all, family);
 
     let mut judged = Judged::default();
     for (cluster, members) in members.by_cluster {
@@ -119,44 +163,7 @@ async fn descend(clusters: &mut Clusters, mut family: Family, key: Option<&Suppl
     merge(&mut judged.links, synced, Unlinked::Added);
     let by_parent = ByParent::new(&judged.links, |link| clusters.owners_between(link));
     family.nodes = by_parent.with_children(root.clone(), &judged.below_key).descendants(&root);
-    Ok(family)
-}
-
-/// Follows the root to its own sources, within its cluster.
-async fn look_upstream(inventory: &mut Inventory, family: &mut Family) -> Result<(), Error> {
-    let root = family.root.address();
-    let mut visited = BTreeSet::from([root.clone()]);
-    let mut step = vec![root.clone()];
-    while !step.is_empty() {
-        reread_operators_copies(inventory, &step).await?;
-        let mut links = inventory.links(&step, Depth::Cluster).await?;
-        links.retain(|link| !link.is_missing);
-        links.extend(inventory.links_upstream(&step).await?);
-        let sources = links.iter().filter_map(Link::source).filter(|source| source.cluster.is_empty());
-        step = sources.map(Reference::address).filter(|source| visited.insert(source.clone())).collect();
-        family.upstream.extend(links.into_iter().filter(may_withhold_a_value));
-    }
-    let operators = Operators::of(&inventory.snapshot);
-    family.root_keys = visited.iter().flat_map(|address| operators.external(address)).collect();
     Ok(())
-}
-
-/// Secrets were listed before the operators' resources. One that an operator wrote in between would have its old
-/// value here beside the report of the new one, and its own copies would seem to be up to date.
-async fn reread_operators_copies(inventory: &mut Inventory, addresses: &[Address]) -> Result<(), Error> {
-    let links = inventory.links(addresses, Depth::Lineage).await?;
-    let is_operators = |link: &&Link| {
-        CONSUMED.contains(&link.object.resource.as_str()) && link.source().is_some_and(Reference::is_custom_resource)
-    };
-    let copies = BTreeSet::from_iter(links.iter().filter(is_operators).map(|link| link.object.address()));
-    let owners = links.iter().filter(is_operators).filter_map(Link::source).filter(|it| it.cluster.is_empty());
-    let owners = owners.map(|it| Read { resource: it.resource.clone(), scope: Scope::object(&it.namespace, &it.name) });
-    let owners = BTreeSet::from_iter(owners);
-    // Bodies are fetched after objects.
-    let need_both = |_: &Snapshot, needs: &mut Needs| {
-        needs.add(Needs { reads: owners.clone(), authorships: copies.clone(), ..Needs::default() })
-    };
-    inventory.ask(need_both).await
 }
 
 /// A list that silently lacks copies would be worse than none, before a rotation.
@@ -168,6 +175,7 @@ async fn read_lineage(clusters: &mut Clusters, cluster: &SmolStr, root: &Address
         bail!("copies can be in any namespace, and {refusal}");
     }
     let mut links = inventory.links(&inventory.snapshot.addresses_in(""), Depth::Lineage).await?;
+    add_former_writers(inventory, &mut links).await?;
 
     let mut unseen = inventory.blind_spots("");
     let mut unseen_elsewhere = Vec::new();
@@ -189,6 +197,19 @@ async fn read_lineage(clusters: &mut Clusters, cluster: &SmolStr, root: &Address
     ));
     clusters.follow(cluster, &mut links, Depth::Lineage).await?;
     Ok(Lineage { links, unseen, unseen_elsewhere })
+}
+
+/// Only field managers tie some objects to a resource, and those are in their bodies.
+async fn add_former_writers(inventory: &mut Inventory, links: &mut Vec<Link>) -> Result<(), Error> {
+    let operators = Operators::of(&inventory.snapshot);
+    let may_have_one =
+        |link: &&Link| link.finding.iter().any(|it| operators.may_have_a_former_writer(&link.object.address(), it));
+    let addresses = BTreeSet::from_iter(links.iter().filter(may_have_one).map(|link| link.object.address()));
+    if !addresses.is_empty() {
+        links.retain(|link| !addresses.contains(&link.object.address()));
+        links.extend(inventory.links(&Vec::from_iter(addresses), Depth::Cluster).await?);
+    }
+    Ok(())
 }
 
 /// What api-syncagent syncs with the workspaces that have to do with the root or with a copy of it.

@@ -44,6 +44,7 @@ impl Found {
 
 struct Walk<'a> {
     operators: BTreeMap<SmolStr, Operators<'a>>,
+    excepted_stores: &'a [SmolStr],
     found: Found,
     pending: VecDeque<Location>,
     /// The readers that name an object without its namespace, each with that name.
@@ -55,6 +56,7 @@ pub fn find_members(clusters: &Clusters, links: &[Link], root: &Location, key: O
     let reached = clusters.named_clusters().into_iter().filter_map(|id| Some((clusters.get(&id)?, id)));
     let mut walk = Walk {
         operators: reached.map(|(inventory, id)| (id, Operators::of(&inventory.snapshot))).collect(),
+        excepted_stores: &clusters.excepted_stores,
         found: Found::default(),
         pending: [root.clone()].into(),
         guessers: BTreeSet::new(),
@@ -92,7 +94,7 @@ impl Walk<'_> {
             let Some(supply) = (if cluster == origin { Some(supply.clone()) } else { supply.abroad() }) else {
                 continue;
             };
-            for (reader, is_sure) in operators.readers_of(&supply) {
+            for (reader, is_sure) in operators.readers_of(&supply, self.excepted_stores) {
                 let location = (cluster.clone(), reader.clone());
                 // A source's thousand namesakes would each be shown with the same reader.
                 if let (Supply::Object(object), false) = (&supply, is_sure)
@@ -100,12 +102,7 @@ impl Walk<'_> {
                 {
                     continue;
                 }
-                self.found
-                    .by_cluster
-                    .entry(cluster.clone())
-                    .or_default()
-                    .readers
-                    .push((reader.clone(), supply.clone()));
+                self.found.by_cluster.entry(cluster.clone()).or_default().readers.push((reader, supply.clone()));
                 self.pending.push_back(location);
             }
         }

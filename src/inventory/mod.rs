@@ -28,6 +28,7 @@ pub mod running;
 mod scan;
 mod sweep;
 mod synced;
+mod upstream;
 mod waiting;
 mod walk;
 
@@ -38,7 +39,7 @@ pub use consumers::{Found, PodSearch, may_hide_a_consumer_of};
 pub use decisions::{Unready, awaited, changes};
 pub use dump::Dump;
 pub use explanation::{Facts, facts_about};
-pub use family::{add_consumers, family, family_of_key};
+pub use family::{Changed, add_consumers, family, family_of_key};
 pub use kcp::Kcp;
 pub use live::Live;
 pub use open::Inventory;

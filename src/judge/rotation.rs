@@ -2,7 +2,9 @@
 
 use super::{
     Cause, Link, Reference,
+    cause::Unfilled,
     family::{Family, Root},
+    operators::Unproven,
 };
 use crate::object::{group_of_resource, is_custom};
 
@@ -36,7 +38,10 @@ pub fn holdups(family: &Family) -> Vec<Holdup<'_>> {
 }
 
 fn holdup_at(link: &Link) -> Option<Holdup<'_>> {
-    if link.states().iter().any(|state| state.holds_up_a_rotation()) {
+    // The copier gives it neither value, and any tenant can make one.
+    if link.causes() == [Cause::Unfilled(Unfilled::NotPermitted)] {
+        None
+    } else if link.states().iter().any(|state| state.holds_up_a_rotation()) {
         Some(Holdup::Behind(link))
     } else if link.grounds().iter().any(|ground| ground.rules_out_an_old_value()) {
         None
@@ -48,12 +53,14 @@ fn holdup_at(link: &Link) -> Option<Holdup<'_>> {
 /// Whether an operator may have a newer value than this link, which is above the root, has been given.
 pub fn may_withhold_a_value(link: &Link) -> bool {
     let is_of_an_operator = |source: &Reference| source.is_custom_resource() && source.cluster.is_empty();
-    link.causes().iter().any(|cause| match cause {
-        Cause::Operator(fault) => fault.withholds_a_value(),
-        Cause::Unseen(unseen) => unseen.resource().map(group_of_resource).is_some_and(is_custom),
-        Cause::Gap(_) => link.source().is_some_and(is_of_an_operator),
-        _ => false,
-    })
+    let unproven = link.finding.as_ref().and_then(|finding| finding.unproven);
+    unproven.is_some_and(Unproven::awaits_a_sync)
+        || link.causes().iter().any(|cause| match cause {
+            Cause::Operator(fault) => fault.withholds_a_value(),
+            Cause::Unseen(unseen) => unseen.resource().map(group_of_resource).is_some_and(is_custom),
+            Cause::Gap(_) => link.source().is_some_and(is_of_an_operator),
+            _ => false,
+        })
 }
 
 impl<'a> Holdup<'a> {

@@ -189,6 +189,61 @@ fn a_rotation_waits_for_each_way_in_which_external_secrets_reads_onward() {
 }
 
 #[test]
+fn a_rotation_waits_for_a_key_that_was_taken_out_and_for_a_secret_that_was_left_under_another_name() {
+    with_us_and_without(&external_secrets_operator(), |lab| {
+        kubernetes_store(lab).iter().for_each(|object| drop(lab.apply(object)));
+        let source =
+            merged(&with_password("platform/db", "kept"), json!({"data": {"old": ByteString("leaked".into())}}));
+        let source = lab.cluster.admin.create(&source);
+        let spec = json!({"target": {"creationPolicy": "Orphan"}, "dataFrom": [{"extract": {"key": "db"}}]});
+        let reader = lab.apply(&typed(ESO, "ExternalSecret", "team-a/db", reading("local", "1h", spec)));
+        let mut syncs = 0;
+        eventually("a sync in a later second than the write", || {
+            syncs += 1;
+            let status =
+                lab.cluster.admin.patch(&reader, annotations(json!({"force-sync": syncs.to_string()})))["status"]
+                    .take();
+            let is_later = status["refreshTime"].as_str() > source["metadata"]["creationTimestamp"].as_str();
+            if is_later { Ok(()) } else { Err(status) }
+        });
+        assert_done(lab, "secret/db -n platform");
+
+        lab.kill_programs();
+        lab.cluster.admin.patch(&source, json!({"data": {"old": null}}));
+        assert!(content(lab, "team-a/db").contains("leaked"));
+        assert_not_done(lab, "secret/db -n platform", "it may have read the source before that write");
+
+        lab.cluster.admin.patch(&reader, json!({"spec": {"target": {"name": "renamed"}}}));
+        lab.run(&external_secrets_operator());
+        await_states(lab, "team-a/renamed", &["current"]);
+        assert!(content(lab, "team-a/db").contains("leaked"));
+        assert_not_done(lab, "secret/db -n platform", "Secret team-a/db is");
+        lab.cluster.admin.delete(&object("v1", "Secret", "team-a/db"));
+        assert_done(lab, "secret/db -n platform");
+    });
+}
+
+#[test]
+fn an_edit_of_a_cluster_external_secret_is_stale_until_the_operator_has_passed_it_on() {
+    with_us_and_without(&external_secrets_operator(), |lab| {
+        lab.apply(&fake_store("prod/db", "one"));
+        let parent = |secret_key: &str| {
+            let data = json!({"data": [{"secretKey": secret_key, "remoteRef": {"key": "prod/db"}}]});
+            let spec = json!({"namespaces": ["team-a", "not-yet"], "externalSecretSpec": reading("fake", "90m", data)});
+            typed(ESO, "ClusterExternalSecret", "db", spec)
+        };
+        lab.apply(&parent("password"));
+        assert_done(lab, "clusterexternalsecret/db");
+        lab.kill_programs();
+        lab.apply(&parent("token"));
+        assert_not_done(lab, "externalsecret/db -n team-a", "ClusterExternalSecret db has another spec for it");
+        lab.run(&external_secrets_operator());
+        assert_done(lab, "externalsecret/db -n team-a");
+        assert!(lab.cluster.admin.get(&object("v1", "Secret", "team-a/db"))["data"]["token"].is_string());
+    });
+}
+
+#[test]
 fn sealed_secrets_fails_and_recovers() {
     with_us_and_without(&sealed_secrets_controller(), |lab| {
         let sealed_for = |lab: &Lab, namespace, value| {

@@ -77,7 +77,7 @@ rules:
     resources: [dopplersecrets]
     verbs: [get, list]
   - apiGroups: [secrets.infisical.com]
-    resources: [infisicaldynamicsecrets, infisicalsecrets, infisicalstaticsecrets]
+    resources: [infisicaldynamicsecrets, infisicalpushsecrets, infisicalsecrets, infisicalstaticsecrets]
     verbs: [get, list]
   - apiGroups: [secrets.hashicorp.com]
     resources: [vaultdynamicsecrets, vaultpkisecrets, vaultstaticsecrets]

@@ -63,11 +63,10 @@ fn predicate(holdup: &Holdup<'_>, number: usize) -> String {
         Holdup::NoSource => "does not exist".into(),
         Holdup::NoCopies => "has no copy, and nothing says that it should have none".into(),
         Holdup::Unseen => "may have copies that could not be seen".into(),
-        Holdup::Behind(link) | Holdup::Upstream(link) => {
-            let cause = link.causes().first().map(ToString::to_string).unwrap_or_default();
+        Holdup::Behind(link) | Holdup::Upstream(link) if let Some(cause) = link.causes().first() => {
             format!("{is} {}: {cause}", states_text(link))
         }
-        Holdup::Unproven(link) => {
+        Holdup::Behind(link) | Holdup::Upstream(link) | Holdup::Unproven(link) => {
             let since = match link.source().or(link.possible_sources().first()) {
                 Some(source) => format!("{source} was written"),
                 None if link.external.is_empty() => "its source was written".into(),

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     files::ConfigText,
-    inventory,
+    inventory::{self, Changed},
     judge::{
         Link, State, Unseen,
         family::{Family, Root},
@@ -47,6 +47,9 @@ pub struct Args {
     /// In place of KIND/NAME: a key in a store outside the cluster, as operators' resources name it
     #[arg(long, value_name = "KEY", conflicts_with = "kind", value_parser = store_key)]
     store_key: Option<SmolStr>,
+    /// Leave out what is read from this store, named as in the output, since the value is not there
+    #[arg(long = "except-store", value_name = "STORE")]
+    excepted_stores: Vec<SmolStr>,
     /// Accepted for habit's sake: copies are always looked for in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
@@ -97,9 +100,10 @@ impl Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let config_text = if args.consumers { ConfigText::Whole } else { ConfigText::Names };
-    let changed = args.wait.then(|| args.since_time.unwrap_or_else(Timestamp::now));
+    let changed = args.wait.then(|| args.since_time.map_or_else(|| Changed::Before(Timestamp::now()), Changed::By));
     let read = async || {
         let mut clusters = args.input.open_at_start(globals, config_text).await?;
+        clusters.excepted_stores.clone_from(&args.excepted_stores);
         let family = match &args.target {
             Some(target) => {
                 let (kind, root) = target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
@@ -187,7 +191,8 @@ fn note_sources(args: &Args, family: &Family) {
         terminal::note("note", &format!("{pusher} {key}, and would write over a change that is made in the store"));
     }
     if !args.wait {
-        family.upstream.iter().for_each(|link| terminal::note("warning", &holdups::about_upstream(link)));
+        let faulty = family.upstream.iter().filter(|link| !link.causes().is_empty());
+        faulty.for_each(|link| terminal::note("warning", &holdups::about_upstream(link)));
     } else if let Some(key) = family.root_keys.iter().find(|key| !key.is_pushed()) {
         let advice = "after a change there, wait with --store-key";
         terminal::note("note", &format!("this does not show whether {} has a newer value; {advice}", key.store));

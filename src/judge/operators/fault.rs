@@ -29,6 +29,7 @@ pub enum Fault {
         read: Timestamp,
         written: Timestamp,
     },
+    SpecNotPassedOn,
     NamesAnother,
     NotMade,
     MarkersLacking,
@@ -49,7 +50,7 @@ impl OperatorFault {
             Fault::Failed(_) => (State::Failing, "OperatorFailed"),
             Fault::Expired(_) => (State::Failing, "Expired"),
             Fault::Busy(_) => (State::Stale, "OperatorBusy"),
-            Fault::GenerationUnseen { .. } => (State::Stale, "GenerationNotObserved"),
+            Fault::GenerationUnseen { .. } | Fault::SpecNotPassedOn => (State::Stale, "GenerationNotObserved"),
             Fault::InputChanged { .. } => (State::Stale, "SourceChanged"),
             Fault::NamesAnother => (State::Untargeted, "SourceNamesAnother"),
             Fault::NotMade => (State::Missing, "NoCopy"),
@@ -76,6 +77,7 @@ impl fmt::Display for OperatorFault {
             Fault::InputChanged { read, written } => {
                 write!(f, "it last read its source at {read}, and that was written at {written}")
             }
+            Fault::SpecNotPassedOn => write!(f, "{resource} has another spec for it"),
             Fault::NamesAnother => write!(f, "{resource} no longer names it"),
             Fault::NotMade => write!(f, "{resource} names it, and it does not exist"),
             Fault::MarkersLacking => {
@@ -94,16 +96,29 @@ impl fmt::Display for Quote {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unproven {
+    /// An operator that states the generation of each sync has stated none.
+    NotSeen,
     NoReport,
     NoGeneration,
     Frozen,
     Pinned,
     NoSyncTime,
+    /// Neither times nor content show whether a sync or a write of the source came first.
+    OrderUnknown,
+}
+
+impl Unproven {
+    /// Whether the operator may have a sync to make, after which there would be proof.
+    pub fn awaits_a_sync(self) -> bool {
+        matches!(self, Self::NotSeen | Self::OrderUnknown)
+    }
 }
 
 impl fmt::Display for Unproven {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::NotSeen => "its operator has not reported on it yet",
+            Self::OrderUnknown => "it may have read the source before that write",
             Self::NoReport => "its operator reports no sync in a form that we know",
             Self::NoGeneration => "its operator does not say which generation it has synced",
             Self::Frozen => "its operator is set to leave the content as it is",

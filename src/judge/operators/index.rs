@@ -1,17 +1,20 @@
 //! The statements of one cluster, joined: with the stores that they refer to, and by the objects that they name.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
 
 use smol_str::SmolStr;
 
 use super::{
-    keys::{Direction, StoreKey},
+    keys::{Cover, Direction, StoreKey},
     statement::{Entry, Place, Statement, Target, Terms},
     stores::{self, Store, StoreRef},
 };
 use crate::{
     consumers::{Match, Pick, Pointer, Uptake},
-    decision::view::{Gap, Read},
+    decision::view::{Gap, Lookup, Read},
     index::{NAMESPACES, Scope},
     judge::{Snapshot, Unseen, Why},
     object::{Address, Resource},
@@ -26,6 +29,10 @@ pub struct Operators<'a> {
     /// In order of resource.
     by_target: HashMap<Address, Vec<(&'a Address, Terms)>>,
     pub(super) by_input: BTreeMap<Input, BTreeSet<&'a Address>>,
+    /// The readers of stores, by the last segment of each key. Those of several keys are under `None`.
+    by_key: OnceCell<HashMap<Option<&'a str>, Vec<&'a Address>>>,
+    /// By namespace, and the name under which their operator writes for them.
+    pub(super) by_field_manager: BTreeMap<&'a str, BTreeMap<&'a str, &'a Source>>,
     /// The kind of each resource that makes a demand, with the namespace and name of the one that it is made of.
     demands: BTreeSet<(&'a str, &'a str, &'a str)>,
 }
@@ -61,17 +68,13 @@ pub(super) struct Access<'a> {
 pub(super) enum At {
     /// The cluster is empty for this one, and the namespace `None` if it may be any.
     Objects { resource: Resource, namespace: Option<SmolStr>, cluster: SmolStr },
-    /// The provider is `None` unless the store is an object that we have read.
-    Store { name: SmolStr, mount: SmolStr, provider: Option<Digest> },
+    /// The provider is `None` unless the store is an object that we have read, and the mount if it is one that we
+    /// have not.
+    Store { name: SmolStr, mount: Option<SmolStr>, provider: Option<Digest> },
+    /// The store does not exist, and may have stood for either.
+    Gone { name: SmolStr },
     /// The store could not be read, and may stand for either.
     Unknown { name: SmolStr, why: Unseen },
-}
-
-/// A resource that names some object.
-#[derive(Clone, Copy)]
-pub(super) struct Naming<'o, 'a> {
-    pub by: &'o Described<'a>,
-    pub terms: &'o Terms,
 }
 
 impl<'a> Operators<'a> {
@@ -81,6 +84,8 @@ impl<'a> Operators<'a> {
             resources: BTreeMap::new(),
             by_target: HashMap::new(),
             by_input: BTreeMap::new(),
+            by_key: OnceCell::new(),
+            by_field_manager: BTreeMap::new(),
             demands: BTreeSet::new(),
         };
         for (resource, (policy, _)) in snapshot.described_kinds() {
@@ -103,7 +108,8 @@ impl<'a> Operators<'a> {
             doubt: None,
         };
         let mut named = Vec::from_iter(described.pushes.iter().filter_map(Access::as_target));
-        named.extend(statement.targets.iter().flat_map(|target| addresses_of(snapshot, policy, target)));
+        let written = statement.targets.iter().filter(|target| !target.terms.is_idle);
+        named.extend(written.flat_map(|target| addresses_of(snapshot, policy, target)));
         // Its operator is taking back what it wrote, and makes nothing more.
         for (target, terms) in named.into_iter().filter(|_| !statement.is_deleting) {
             let namings = self.by_target.entry(target.clone()).or_default();
@@ -113,11 +119,18 @@ impl<'a> Operators<'a> {
             }
         }
         for Access { entry, at } in &described.reads {
-            if let At::Objects { resource, namespace, .. } = at {
-                let name = if let Pick::Name(name) = entry.pick() { Some(name) } else { None };
-                let input = Input { resource: resource.clone(), namespace: namespace.clone(), name };
-                self.by_input.entry(input).or_default().insert(address);
-            }
+            let name = if let Pick::Name(name) = entry.pick() { Some(name) } else { None };
+            let input = match at {
+                At::Objects { resource, namespace, .. } => {
+                    Input { resource: resource.clone(), namespace: namespace.clone(), name }
+                }
+                At::Gone { .. } if name.is_some() => Input { resource: "secrets".into(), namespace: None, name },
+                At::Gone { .. } | At::Store { .. } | At::Unknown { .. } => continue,
+            };
+            self.by_input.entry(input).or_default().insert(address);
+        }
+        if let Some(manager) = &statement.field_manager {
+            self.by_field_manager.entry(&address.namespace).or_default().insert(manager, &statement.object);
         }
         let demand = |name: &'a SmolStr| (address.resource.as_str(), address.namespace.as_str(), name.as_str());
         self.demands.extend(statement.demands.as_ref().map(demand));
@@ -125,13 +138,27 @@ impl<'a> Operators<'a> {
         self.resources.insert(address, described);
     }
 
-    pub(super) fn namings(&self, target: &Address) -> Vec<Naming<'_, 'a>> {
+    pub(super) fn resources_that_name(&self, target: &Address) -> impl Iterator<Item = (&Described<'a>, &Terms)> {
         let namings = self.by_target.get(target).into_iter().flatten();
-        namings.filter_map(|(by, terms)| Some(Naming { by: self.resources.get(by)?, terms })).collect()
+        namings.filter_map(|(by, terms)| Some((self.resources.get(by)?, terms)))
     }
 
-    /// Whether the object should exist now.
-    pub(super) fn is_due(&self, Naming { by, terms }: Naming<'_, '_>) -> bool {
+    /// All that read a key with this last segment, and more.
+    pub(super) fn readers_by_key(&self, last_segment: &str) -> BTreeSet<&'a Address> {
+        let by_key = self.by_key.get_or_init(|| {
+            let mut by_key = HashMap::<_, Vec<_>>::new();
+            for (address, described) in &self.resources {
+                for entry in &described.statement.reads {
+                    by_key.entry(entry.keys.last_segment()).or_default().push(*address);
+                }
+            }
+            by_key
+        });
+        [Some(last_segment), None].iter().filter_map(|key| by_key.get(key)).flatten().copied().collect()
+    }
+
+    /// Whether an object that the resource names on these terms should exist now.
+    pub(super) fn is_due(&self, by: &Described<'_>, terms: &Terms) -> bool {
         let Source { namespace, name, .. } = &by.statement.object;
         terms.on_demand_of.as_ref().is_none_or(|kind| self.demands.contains(&(kind, namespace, name)))
     }
@@ -216,10 +243,16 @@ fn statements_in<'a>(
 }
 
 fn addresses_of(snapshot: &Snapshot, policy: &Policy, target: &Target) -> Vec<(Address, Terms)> {
-    let mut namespaces = BTreeSet::from_iter(&target.namespaces);
+    // Nothing can be created in a namespace that is being deleted.
+    let may_be_open = |name: &&SmolStr| match snapshot.view().get(NAMESPACES, "", name) {
+        Lookup::Found(namespace) => !namespace.object.is_deleting(),
+        Lookup::Absent => false,
+        Lookup::Unknown(_) => true,
+    };
+    let mut namespaces = BTreeSet::from_iter(target.listed_namespaces.iter().filter(may_be_open));
+    namespaces.extend(&target.namespace);
     if let Some(table) = snapshot.world.index.table(NAMESPACES).filter(|_| !target.namespace_selectors.is_empty()) {
         let selected = table.objects().filter(|it| target.namespace_selectors.iter().any(|s| s.matches(&it.labels)));
-        // Nothing can be created in a namespace that is being deleted.
         namespaces.extend(selected.filter(|namespace| !namespace.is_deleting()).map(|namespace| &namespace.name));
     }
     let at = |namespace: &SmolStr| Address {
@@ -256,7 +289,7 @@ impl<'a> Access<'a> {
                 cluster: SmolStr::default(),
             }],
             Place::Named { store, mount } => {
-                vec![At::Store { name: store.clone(), mount: mount.clone(), provider: None }]
+                vec![At::Store { name: store.clone(), mount: Some(mount.clone()), provider: None }]
             }
             Place::Referred(reference) => stores_meant(snapshot, reference, entry),
         };
@@ -265,9 +298,7 @@ impl<'a> Access<'a> {
 
     /// For a push. Several can go to one Secret, each with keys of its own.
     pub fn as_target(&self) -> Option<(Address, Terms)> {
-        let (At::Objects { resource, namespace, cluster }, Pick::Name(name)) = (&self.at, self.entry.pick()) else {
-            return None;
-        };
+        let address = self.object().filter(|_| self.store().is_none())?;
         let terms = Terms {
             is_shared: true,
             is_frozen: self.entry.is_pinned,
@@ -275,26 +306,31 @@ impl<'a> Access<'a> {
             carries_metadata: true,
             ..Terms::default()
         };
-        cluster
-            .is_empty()
-            .then_some((Address { resource: resource.clone(), namespace: namespace.clone()?, name }, terms))
+        Some((address, terms))
     }
 
-    /// The store's name and its mount. `None` for what lies in this cluster.
-    pub fn store(&self) -> Option<(SmolStr, &str)> {
+    /// The store's name. `None` for what lies in this cluster.
+    pub fn store(&self) -> Option<SmolStr> {
         match &self.at {
-            At::Objects { cluster, .. } if cluster.is_empty() => None,
-            At::Objects { cluster, namespace, .. } => {
-                Some((format!("cluster {cluster}").into(), namespace.as_deref().unwrap_or_default()))
-            }
-            At::Store { name, mount, .. } => Some((name.clone(), mount)),
-            At::Unknown { name, .. } => Some((name.clone(), "")),
+            At::Objects { cluster, .. } => (!cluster.is_empty()).then(|| format!("cluster {cluster}").into()),
+            At::Store { name, .. } | At::Gone { name } | At::Unknown { name, .. } => Some(name.clone()),
         }
+    }
+
+    /// Whether it means this key of a store.
+    pub fn cover(&self, key: &str) -> Option<Cover> {
+        let mount = match &self.at {
+            At::Objects { cluster, .. } if cluster.is_empty() => return None,
+            At::Objects { namespace, .. } => namespace.as_deref(),
+            At::Store { mount, .. } => mount.as_deref(),
+            At::Gone { .. } | At::Unknown { .. } => None,
+        };
+        self.entry.keys.cover(mount, key)
     }
 
     pub fn as_stated(&self, direction: Direction) -> Option<StoreKey> {
         let keys = &self.entry.keys;
-        Some(StoreKey { store: self.store()?.0, key: keys.shown(), cover: keys.as_stated(), direction })
+        Some(StoreKey { store: self.store()?, key: keys.shown(), cover: keys.as_stated(), direction })
     }
 }
 
@@ -309,7 +345,7 @@ fn stores_meant(snapshot: &Snapshot, StoreRef { address, selector }: &StoreRef, 
     };
     let place = |(address, statement): (&Address, &Statement)| match statement.store.clone()? {
         Store::Outside { mount, provider } => {
-            Some(At::Store { name: stores::name_of(address), mount, provider: Some(provider) })
+            Some(At::Store { name: stores::name_of(address), mount: Some(mount), provider: Some(provider) })
         }
         Store::Cluster { namespace, server } => Some(At::Objects {
             resource: "secrets".into(),
@@ -324,9 +360,8 @@ fn stores_meant(snapshot: &Snapshot, StoreRef { address, selector }: &StoreRef, 
     let name = stores::name_of(address);
     vec![
         match snapshot.unseen(&Read { resource: address.resource.clone(), scope: Scope::within(&address.namespace) }) {
-            None | Some(Unseen::Objects(_, Why::NotInDump)) => {
-                At::Store { name, mount: SmolStr::default(), provider: None }
-            }
+            None => At::Gone { name },
+            Some(Unseen::Objects(_, Why::NotInDump)) => At::Store { name, mount: None, provider: None },
             Some(why) => At::Unknown { name, why },
         },
     ]

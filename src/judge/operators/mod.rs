@@ -8,18 +8,21 @@
 mod fault;
 mod index;
 mod keys;
+mod namings;
 mod owners;
 mod readers;
 mod report;
 mod saved;
+mod spec;
 mod statement;
 mod stores;
+mod supply;
 mod written;
 
 pub use fault::{OperatorFault, Unproven};
 pub use index::Operators;
 pub use keys::StoreKey;
 pub use owners::custom_owners;
-pub use readers::Supply;
 pub use statement::Statement;
 pub use stores::STORE_KINDS;
+pub use supply::Supply;

@@ -9,8 +9,9 @@ use smol_str::SmolStr;
 use super::{
     fault::{Fault, Unproven},
     index::{Access, At, Described, Input, Operators},
-    keys::{Cover, Direction, Keys, StoreKey},
-    statement::Mapping,
+    keys::{Cover, Direction, Keys, StoreKey, last_segment},
+    statement::{Mapping, Statement},
+    supply::{Push, Supply},
     written::fault,
 };
 use crate::{
@@ -22,40 +23,8 @@ use crate::{
         verdict::Verdict,
     },
     object::{Address, Kind},
-    record::{Digest, Evidence, Source},
+    record::{Evidence, Source},
 };
-
-/// What may reach a reader.
-#[derive(Clone, Debug)]
-pub enum Supply {
-    /// An object of the reader's own cluster.
-    Object(Address),
-    /// A key in any store, with the time by which it had its new value, if that matters.
-    Key(SmolStr, Option<Timestamp>),
-    Pushed(Box<Push>),
-}
-
-/// One key that a resource sends to a store.
-#[derive(Clone, Debug)]
-pub struct Push {
-    by: Source,
-    at: Option<Timestamp>,
-    /// `None` in another cluster, where a store of that name is another object.
-    store: Option<SmolStr>,
-    provider: Option<Digest>,
-    keys: Keys,
-}
-
-impl Supply {
-    /// As a reader in another cluster sees it. `None` if it does not reach there.
-    pub fn abroad(&self) -> Option<Self> {
-        match self {
-            Self::Object(_) => None,
-            Self::Key(..) => Some(self.clone()),
-            Self::Pushed(push) => Some(Self::Pushed(Push { store: None, ..*push.clone() }.into())),
-        }
-    }
-}
 
 /// The judging of one reader.
 struct Reading<'o, 'a> {
@@ -73,10 +42,14 @@ impl<'a> Operators<'a> {
         pushes.into_iter().map(|push| Supply::Pushed(push.into())).collect()
     }
 
-    /// Each with whether it surely reads it.
-    pub fn readers_of(&self, supply: &Supply) -> Vec<(&'a Address, bool)> {
+    /// Each with whether it surely reads it. What they read from the excepted stores does not count.
+    pub fn readers_of(&self, supply: &Supply, excepted: &[SmolStr]) -> Vec<(Address, bool)> {
+        let by_key = |last_segment: Option<&str>| {
+            last_segment.map_or_else(|| self.resources.keys().copied().collect(), |it| self.readers_by_key(it))
+        };
         let candidates: BTreeSet<&'a Address> = match supply {
-            Supply::Key(..) | Supply::Pushed(_) => self.resources.keys().copied().collect(),
+            Supply::Key(key, _) => by_key(last_segment(key)),
+            Supply::Pushed(push) => by_key(push.keys.last_segment()),
             Supply::Object(Address { resource, namespace, name }) => {
                 let by_name_or_search = |namespace: Option<SmolStr>| {
                     [Some(name.clone()), None].map(|name| Input {
@@ -90,24 +63,45 @@ impl<'a> Operators<'a> {
             }
         };
         let reads = |address: &'a Address| {
-            let covers = self.reads_of(self.resources.get(address)?, supply).into_iter().map(|(_, cover)| cover);
-            Some((address, covers.max()? == Cover::Does))
+            let mut reads = self.reads_of(self.resources.get(address)?, supply);
+            reads.retain(|(read, _)| read.store().is_none_or(|store| !excepted.contains(&store)));
+            Some((address.clone(), reads.iter().map(|(_, cover)| *cover).max()? == Cover::Does))
         };
-        candidates.into_iter().filter_map(reads).collect()
+        let pushed_to = self.pushed_object(supply).map(|(_, object)| (object.address(), false));
+        candidates.into_iter().filter_map(reads).chain(pushed_to).collect()
+    }
+
+    /// The Secret of this cluster that a push writes, if its store's address leads here.
+    fn pushed_object<'s>(&self, supply: &'s Supply) -> Option<(&'s Push, Stored<'a>)> {
+        let Supply::Pushed(push) = supply else { return None };
+        Some((push, self.snapshot.get(push.may_land_at()?)?))
     }
 
     /// The resources that push to this key, each with how it states that.
     pub fn pushers_of(&self, key: &str) -> Vec<(Source, StoreKey)> {
         let stated = |access: &Access<'_>| {
-            let cover = access.entry.keys.cover(access.store()?.1, key)?;
+            let cover = access.cover(key)?;
             Some(StoreKey { cover, ..access.as_stated(Direction::Pushed)? })
         };
         let pusher = |it: &Described<'_>| Some((it.statement.object.clone(), it.pushes.iter().find_map(stated)?));
         self.resources.values().filter_map(pusher).collect()
     }
 
+    /// When this resource last says that it synced.
+    pub fn synced_at(&self, resource: &Address) -> Option<Timestamp> {
+        self.resources.get(resource)?.statement.report.synced_at
+    }
+
     /// The link from a reader to one of its supplies.
     pub fn link_to(&self, reader: &Address, supply: &Supply, depth: Depth, needs: &mut Needs) -> Option<Link> {
+        if let Some((push, object)) = self.pushed_object(supply).filter(|(_, it)| it.address() == *reader) {
+            // It may have been listed before the push that is reported. A body is fetched afresh.
+            needs.authorships.insert(reader.clone());
+            let ground = if push.is_synced { Ground::OperatorSynced } else { Ground::SourceExists };
+            let finding = Finding { possible_sources: vec![push.by.clone()], ..Finding::new(ground) };
+            let object = Source::of(object.kind, object.object);
+            return Some(Link { object, finding: Some(finding), ..Link::default() });
+        }
         let reading = self.reading(reader, depth)?;
         let link = reading.link_to(supply);
         needs.add(reading.into_needs());
@@ -142,51 +136,31 @@ impl<'a> Operators<'a> {
     fn reads_of<'o>(&self, reader: &'o Described<'a>, supply: &Supply) -> Vec<(&'o Access<'a>, Cover)> {
         let cover = |access: &Access<'_>| match supply {
             Supply::Object(address) => self.covers_object(access, address),
-            Supply::Key(key, _) => access.entry.keys.cover(access.store()?.1, key),
+            Supply::Key(key, _) => access.cover(key),
             Supply::Pushed(push) => push.reaches(access),
         };
         reader.reads.iter().filter_map(|access| Some((access, cover(access)?))).collect()
     }
 
-    /// A store with another URL may reach this cluster too.
+    /// A store with another URL may reach this cluster too, and one that is gone may have.
     fn covers_object(&self, Access { entry, at }: &Access<'_>, address: &Address) -> Option<Cover> {
-        let At::Objects { resource, namespace, cluster } = at else { return None };
-        let labels = self.snapshot.get(address).map(|stored| stored.object.labels.clone()).unwrap_or_default();
         let pick = entry.pick();
+        let At::Objects { resource, namespace, cluster } = at else {
+            let is_namesake = address.resource == "secrets" && pick == Pick::Name(address.name.clone());
+            return (matches!(at, At::Gone { .. }) && is_namesake).then_some(Cover::May);
+        };
+        let is_picked = || match (&entry.labels, &entry.keys) {
+            (None, Keys::Search { pattern, .. }) => pattern.may_match(&address.name),
+            _ => {
+                let labels = self.snapshot.get(address).map(|stored| stored.object.labels.clone());
+                pick.may_take(&address.name, &labels.unwrap_or_default())
+            }
+        };
         let is_meant = *resource == address.resource
             && namespace.as_ref().is_none_or(|namespace| *namespace == address.namespace)
-            && pick.may_take(&address.name, &labels);
+            && is_picked();
         let is_sure = namespace.is_some() && cluster.is_empty() && matches!(pick, Pick::Name(_));
         is_meant.then_some(if is_sure { Cover::Does } else { Cover::May })
-    }
-}
-
-impl Described<'_> {
-    fn pushes_to_stores(&self) -> impl Iterator<Item = Push> {
-        self.pushes.iter().filter_map(|access| {
-            Some(Push {
-                by: self.statement.object.clone(),
-                at: self.statement.report.synced_at,
-                store: Some(access.store()?.0),
-                provider: if let At::Store { provider, .. } = access.at { provider } else { None },
-                keys: access.entry.keys.clone(),
-            })
-        })
-    }
-}
-
-impl Push {
-    /// Two stores may be one, unless they are known to have different providers.
-    fn reaches(&self, read: &Access<'_>) -> Option<Cover> {
-        let (store, mount) = read.store()?;
-        let provider = if let At::Store { provider, .. } = read.at { provider } else { None };
-        let is_same_store = self.store.as_ref() == Some(&store);
-        match &self.keys {
-            _ if provider.zip(self.provider).is_some_and(|(theirs, ours)| theirs != ours) => None,
-            Keys::One(key) | Keys::Folder(key) if is_same_store => read.entry.keys.cover(mount, key),
-            Keys::One(key) | Keys::Folder(key) => read.entry.keys.cover(mount, key).map(|_| Cover::May),
-            Keys::Search { .. } => is_same_store.then_some(Cover::May),
-        }
     }
 }
 
@@ -198,7 +172,7 @@ impl Reading<'_, '_> {
     /// `None` for a key in a store, where the chain ends.
     fn link_by(&self, Access { entry, at }: &Access<'_>) -> Option<Link> {
         let finding = match (at, entry.pick()) {
-            (At::Store { .. }, _) => return None,
+            (At::Store { .. } | At::Gone { .. }, _) => return None,
             (At::Unknown { why, .. }, _) => self.finding(Cause::Unseen(why.clone().into())),
             (At::Objects { resource, namespace: Some(namespace), cluster }, Pick::Name(name)) => {
                 let address = Address { resource: resource.clone(), namespace: namespace.clone(), name };
@@ -224,10 +198,7 @@ impl Reading<'_, '_> {
         let (source, mut finding) = match supply {
             Supply::Object(address) => self.against_object(address, &reads, is_pinned),
             Supply::Key(_, changed) => (None, self.against_key(*changed, is_pinned)),
-            Supply::Pushed(push) => {
-                let refreshed = self.refreshed_since(push.at, is_pinned);
-                (Some(push.by.clone()), self.finding_with(refreshed, Ground::SourceExists))
-            }
+            Supply::Pushed(push) => (Some(push.by.clone()), self.against_push(push, &reads, is_pinned)),
         };
         match cover {
             Cover::Does => finding.source = source,
@@ -298,6 +269,30 @@ impl Reading<'_, '_> {
         !times.is_empty() && times.iter().all(|time| time.is_some_and(|time| time > changed))
     }
 
+    /// A resource that pushes again and again states only its last time, so content may know better.
+    fn against_push(&self, push: &Push, reads: &[(&Access<'_>, Cover)], is_pinned: bool) -> Finding {
+        let has_the_value = || {
+            let input = push.input.as_ref()?;
+            let input = self.view.get(&input.resource, &input.namespace, &input.name).found()?;
+            let through = |(read, _): &(&Access<'_>, Cover)| push.mapping.as_ref()?.then(read.entry.mapping.as_ref()?);
+            Some(self.has_content_of(input, &Vec::from_iter(reads.iter().map(through))))
+        };
+        let proof = match self.refreshed_since(push.at, is_pinned) {
+            Err(_) if has_the_value() == Some(true) => Ok(Ground::ContentAgrees),
+            proof => proof,
+        };
+        self.finding_with(proof, Ground::SourceExists)
+    }
+
+    /// Taking a key out moves no time in `managedFields`, but it does move the version. The reader's own version is
+    /// that of its last sync, unless someone has written it since.
+    fn may_have_missed_a_write(&self, input: Stored<'_>) -> bool {
+        let Statement { object, report, .. } = self.reader.statement;
+        let version = |of: Stored<'_>| of.object.resource_version.parse::<u64>().ok();
+        let synced = self.operators.snapshot.get(&object.address()).and_then(version);
+        !report.is_untouched_since_sync || version(input) > synced
+    }
+
     fn against_object(
         &self,
         address: &Address,
@@ -312,8 +307,13 @@ impl Reading<'_, '_> {
         };
         let written =
             if let Body::Read(it) = self.bodies.authorship(input) { it.history.content_written } else { None };
-        let proof = match self.refreshed_since(written, is_pinned) {
-            Err(_) if self.has_content_of(input, reads) => Ok(Ground::ContentAgrees),
+        let by_time = match self.refreshed_since(written, is_pinned) {
+            Ok(_) if self.may_have_missed_a_write(input) => Err(None),
+            proof => proof,
+        };
+        let mappings = Vec::from_iter(reads.iter().map(|(read, _)| read.entry.mapping.clone()));
+        let proof = match by_time {
+            Err(_) if self.has_content_of(input, &mappings) => Ok(Ground::ContentAgrees),
             proof => proof,
         };
         let is_sure = reads.iter().any(|(_, cover)| *cover == Cover::Does);
@@ -321,17 +321,18 @@ impl Reading<'_, '_> {
             (Err(None), Some((read, written))) if read < written && is_sure => {
                 self.finding(fault(&self.reader.statement.object, Fault::InputChanged { read, written }))
             }
+            (Err(None), _) => self.finding_with(Err(Some(Unproven::OrderUnknown)), Ground::SourceExists),
             _ => self.finding_with(proof, Ground::SourceExists),
         };
         (Some(Source::of(input.kind, input.object)), finding)
     }
 
     /// Whether all that it takes from the object stands, unchanged, in all that it writes.
-    fn has_content_of(&self, input: Stored<'_>, reads: &[(&Access<'_>, Cover)]) -> bool {
+    fn has_content_of(&self, input: Stored<'_>, reads: &[Option<Mapping>]) -> bool {
         let pushed = self.reader.pushes.iter().map(|push| (push.as_target().map(|(it, _)| it), &push.entry.mapping));
         let mut deliveries = Vec::from_iter(pushed);
         for target in self.reader.targets.iter().filter(|_| self.reader.pushes.is_empty()) {
-            deliveries.extend(reads.iter().map(|(read, _)| (Some(target.clone()), &read.entry.mapping)));
+            deliveries.extend(reads.iter().map(|mapping| (Some(target.clone()), mapping)));
         }
         let agrees = |(target, mapping): &(Option<Address>, &Option<Mapping>)| {
             let (target, mapping) = target.as_ref().zip(mapping.as_ref())?;
@@ -340,10 +341,11 @@ impl Reading<'_, '_> {
             else {
                 return None;
             };
-            Some(match mapping {
-                Mapping::AllKeys => ours.has_data_of(theirs),
-                Mapping::Key { from, to } => ours.has_value_of(to, theirs, from),
-            })
+            match (&mapping.from, &mapping.to) {
+                (None, None) => Some(ours.has_data_of(theirs)),
+                (Some(from), Some(to)) => Some(ours.has_value_of(to, theirs, from)),
+                _ => None,
+            }
         };
         let answers = Vec::from_iter(deliveries.iter().map(agrees));
         !answers.is_empty() && answers.iter().all(|answer| *answer == Some(true))

@@ -20,6 +20,8 @@ pub struct Report {
     failed_namespaces: Vec<SmolStr>,
     expires_at: Option<Timestamp>,
     pub synced_at: Option<Timestamp>,
+    /// Nothing but its status has been written since then, as far as `managedFields` show.
+    pub is_untouched_since_sync: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,14 +33,17 @@ enum Progress {
 }
 
 impl Report {
-    pub fn of(status: &Status, body: &Value) -> Self {
+    /// `edited` is the time of the last write of anything but the status.
+    pub fn of(status: &Status, body: &Value, edited: Option<Timestamp>) -> Self {
         let root = Cursor::at_root(body);
         let time_at = |field: &Option<Field>| field.as_ref()?.texts(root).next().as_deref().and_then(time);
+        let synced_at = time_at(&status.synced_at);
         Self {
             progress: progress(status, body),
             failed_namespaces: status.failed_namespaces.iter().flat_map(|field| field.texts(root)).collect(),
             expires_at: time_at(&status.expires_at),
-            synced_at: time_at(&status.synced_at),
+            synced_at,
+            is_untouched_since_sync: edited <= synced_at,
         }
     }
 
@@ -98,6 +103,7 @@ fn progress(status: &Status, body: &Value) -> Progress {
     match (reports_success, is_of_this_spec) {
         (true, true) => Progress::Synced,
         (true, false) => Progress::Unproven(Unproven::NoGeneration),
+        (false, _) if seen.is_empty() && status.observed_generation.is_some() => Progress::Unproven(Unproven::NotSeen),
         (false, _) => Progress::Unproven(Unproven::NoReport),
     }
 }

@@ -1,5 +1,5 @@
-//! A tool that looks for its resource beside the copy, as cert-manager does, states no namespace. So its markers
-//! fit wherever someone saves the copy, and there they point at nothing.
+//! Markers that name an operator's resource, and not the copy's own place, fit wherever someone saves the copy.
+//! There they point at nothing, or at a resource that names another object.
 
 use super::index::Operators;
 use crate::{
@@ -22,15 +22,17 @@ pub fn allow_for_saved_copy(operators: &Operators<'_>, bodies: &BodyView<'_>, co
     }
     let mut profiles = operators.snapshot.profiles().map(|policy| &policy.profile);
     let Some(profile) = profiles.find(|it| it.name == finding.copier && !it.field_managers.is_empty()) else { return };
-    let Some(locator) = profile.locators_for(copy.object).find(|it| looks_beside_the_copy(it)) else { return };
+    let Some(locator) = profile.locators_for(copy.object).find(|it| names_a_resource(profile, it)) else { return };
     if let Some(cause) = doubt(operators, bodies, copy, profile, locator) {
         finding.agent.take_if(|_| matches!(cause, Cause::MarkersCopied(_)));
         finding.withdraw_for(cause);
     }
 }
 
-fn looks_beside_the_copy(locator: &Locator) -> bool {
-    matches!(&locator.method, Method::Reference(reference) if reference.place == Place::SameNamespace)
+fn names_a_resource(profile: &Profile, locator: &Locator) -> bool {
+    let is_described =
+        profile.custom_resources.iter().any(|it| locator.resource().is_some_and(|of| *of == it.resource));
+    matches!(&locator.method, Method::Reference(reference) if is_described || reference.place == Place::SameNamespace)
 }
 
 fn doubt(

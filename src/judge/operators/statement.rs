@@ -1,18 +1,20 @@
 //! All that we keep of one custom resource's body. It holds no value of a Secret.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 
 use super::{
-    keys::Keys,
+    keys::{Keys, Pattern},
     report::Report,
+    spec::Spec,
     stores::{STORE_KINDS, Store, StoreRef},
 };
 use crate::{
     consumers::Pick,
-    object::{Kind, Object, Resource, fields},
+    object::{Address, Kind, Object, Resource, fields},
     policy::{
         Selector,
         profile::{
@@ -37,6 +39,10 @@ pub struct Statement {
     pub pushes: Vec<Entry>,
     pub demands: Option<SmolStr>,
     pub store: Option<Store>,
+    /// The name under which its operator writes for it alone.
+    pub field_manager: Option<SmolStr>,
+    /// Only if it has a controller, which may have a spec for it.
+    pub spec: Option<Spec>,
 }
 
 /// An object that it has its operator write.
@@ -44,7 +50,9 @@ pub struct Statement {
 pub struct Target {
     pub resource: Resource,
     pub name: SmolStr,
-    pub namespaces: Vec<SmolStr>,
+    pub namespace: Option<SmolStr>,
+    /// The operator passes over one that does not exist.
+    pub listed_namespaces: Vec<SmolStr>,
     pub namespace_selectors: Vec<Selector>,
     pub terms: Terms,
 }
@@ -54,11 +62,13 @@ pub struct Target {
 pub struct Terms {
     pub is_shared: bool,
     pub is_frozen: bool,
+    pub is_idle: bool,
     pub is_markerless: bool,
     /// The object gets the labels and annotations of the Secret that is pushed.
     pub carries_metadata: bool,
     pub invited_by: Option<SmolStr>,
     pub on_demand_of: Option<Resource>,
+    pub spec: Option<Arc<Spec>>,
 }
 
 /// Some keys that it reads or pushes.
@@ -82,11 +92,11 @@ pub enum Place {
     Referred(StoreRef),
 }
 
-/// Where a Secret's values are put, if the operator does not change them.
+/// Which value is taken and where it is put, if the operator does not change it. `None` stands for the whole.
 #[derive(Clone, Debug)]
-pub enum Mapping {
-    AllKeys,
-    Key { from: SmolStr, to: SmolStr },
+pub struct Mapping {
+    pub from: Option<SmolStr>,
+    pub to: Option<SmolStr>,
 }
 
 /// Whether a body without a spec has none.
@@ -107,7 +117,8 @@ impl Statement {
 
     fn of(kind: &Kind, object: &Object, json: &RawValue, described: Option<&CustomResource>, bodies: Bodies) -> Self {
         let needs_spec = described.is_some() || STORE_KINDS.contains(&kind.resource.as_str());
-        let (body, undecodable) = decode(object, json, |field| field == "status" || needs_spec);
+        let Decoded { body, edited, undecodable } = decode(object, json, |field| field == "status" || needs_spec);
+        let spec = described.and(object.controller()).and(body.get("spec")).map(Spec::of);
         let described = described.unwrap_or(&USUAL);
         let is_stripped = bodies == Bodies::MayBeStripped && !described.writes.is_empty() && body["spec"].is_null();
         let unread_field = undecodable.or(is_stripped.then(|| "spec".into()));
@@ -116,27 +127,45 @@ impl Statement {
         Self {
             object: Source::of(kind, object),
             is_deleting: object.is_deleting(),
-            report: Report::of(&described.status, &body),
+            report: Report::of(&described.status, &body, edited),
             targets: writes.flat_map(|write| Target::all(write, object, &body)).collect(),
             reads: entries(&described.reads),
             pushes: entries(&described.pushes),
             demands: fill(&described.demands, Cursor::at_root(&body)),
             store: Store::of(&kind.resource, &body),
+            field_manager: fill(&described.field_manager, Cursor::at_root(&body)),
+            spec,
             unread_field,
         }
     }
 }
 
-/// The wanted top-level fields, and the first of them that is nested too deep to decode. Most of an object's size
-/// is in its metadata, so little of that is kept.
-fn decode(object: &Object, json: &RawValue, is_wanted: impl Fn(&str) -> bool) -> (Value, Option<SmolStr>) {
-    #[derive(serde::Deserialize)]
+struct Decoded {
+    /// The wanted top-level fields. Most of an object's size is in its metadata, so little of that is kept.
+    body: Value,
+    /// When anything but the status was last written.
+    edited: Option<Timestamp>,
+    /// The first field that is nested too deep to decode.
+    undecodable: Option<SmolStr>,
+}
+
+fn decode(object: &Object, json: &RawValue, is_wanted: impl Fn(&str) -> bool) -> Decoded {
+    #[derive(Default, serde::Deserialize)]
+    #[serde(rename_all = "camelCase")]
     struct Metadata {
-        generation: i64,
+        generation: Option<i64>,
+        managed_fields: Option<Vec<Manager>>,
+    }
+    #[derive(serde::Deserialize)]
+    struct Manager {
+        time: Option<SmolStr>,
+        subresource: Option<SmolStr>,
     }
     let mut all = fields(json).unwrap_or_default();
-    let metadata = all.remove("metadata").and_then(|it| serde_json::from_str::<Metadata>(it.get()).ok());
-    let generation = metadata.map(|metadata| metadata.generation);
+    let metadata = all.remove("metadata").and_then(|it| serde_json::from_str(it.get()).ok());
+    let Metadata { generation, managed_fields } = metadata.unwrap_or_default();
+    let editors = managed_fields.into_iter().flatten().filter(|manager| manager.subresource.is_none());
+    let edited = editors.filter_map(|manager| manager.time?.parse().ok()).max();
     let mut body = json!({"metadata": {"name": object.name, "namespace": object.namespace, "generation": generation}});
     let mut undecodable = None;
     for (field, value) in all.into_iter().filter(|(field, _)| is_wanted(field)) {
@@ -145,7 +174,7 @@ fn decode(object: &Object, json: &RawValue, is_wanted: impl Fn(&str) -> bool) ->
             Err(_) => undecodable = undecodable.or(Some(field)),
         }
     }
-    (body, undecodable)
+    Decoded { body, edited, undecodable }
 }
 
 fn fill(text: &Option<Text>, at: Cursor<'_>) -> Option<SmolStr> {
@@ -164,17 +193,26 @@ impl Target {
         Some(Self {
             resource: write.resource.as_deref().unwrap_or("secrets").into(),
             name: write.name.fill(at)?,
-            namespaces: fill(&write.namespace, at).or(own).into_iter().chain(listed).collect(),
+            namespace: fill(&write.namespace, at).or(own),
+            listed_namespaces: listed.collect(),
             namespace_selectors: selectors.filter_map(|selector| crate::decode::from_value(selector).ok()).collect(),
             terms: Terms {
                 is_shared: Condition::any(&write.shared_if, at),
                 is_frozen: Condition::any(&write.frozen_if, at),
+                is_idle: Condition::any(&write.idle_if, at),
                 is_markerless: Condition::any(&write.markerless_if, at),
                 carries_metadata: false,
                 invited_by: write.invited_by.as_ref().map(Into::into),
                 on_demand_of: write.on_demand_of.as_ref().map(Into::into),
+                spec: write.spec.as_ref().and_then(|field| field.values(at).next()).map(|it| Spec::of(it).into()),
             },
         })
+    }
+
+    /// The profile's permits say whether a selector still takes the namespace in.
+    pub fn may_be(&self, Address { resource, namespace, name }: &Address) -> bool {
+        let is_stated = self.namespace.iter().chain(&self.listed_namespaces).any(|it| it == namespace);
+        (&self.resource, &self.name) == (resource, name) && (is_stated || !self.namespace_selectors.is_empty())
     }
 }
 
@@ -186,14 +224,19 @@ impl Entry {
             let telling_field = access.key.as_ref().and_then(Text::first_field);
             let telling_field = telling_field.or(access.r#for.when.first().map(|condition| &condition.path));
             for keys in keys(access, at) {
-                entries.extend(places(access, object, at).into_iter().map(|place| Self {
-                    place,
-                    namespace: fill(&access.namespace, at),
-                    keys: keys.clone(),
-                    labels: labels.map(Pick::by_selector),
-                    is_pinned: Condition::any(&access.pinned_if, at),
-                    mapping: access.data_keys.as_ref().and_then(|data_keys| Mapping::at(data_keys, at)),
-                    via: telling_field.or(item).map(|field| field.below(item)).unwrap_or_default(),
+                entries.extend(places(access, object, at).into_iter().map(|place| {
+                    Self {
+                        place,
+                        namespace: fill(&access.namespace, at),
+                        keys: keys.clone(),
+                        labels: labels.map(Pick::by_selector),
+                        is_pinned: Condition::any(&access.pinned_if, at),
+                        mapping: access
+                            .data_keys
+                            .as_ref()
+                            .map(|DataKeys { from, to }| Mapping { from: fill(from, at), to: fill(to, at) }),
+                        via: telling_field.or(item).map(|field| field.below(item)).unwrap_or_default(),
+                    }
                 }));
             }
         }
@@ -205,7 +248,7 @@ impl Entry {
         match (&self.labels, &self.keys) {
             (Some(labels), _) => labels.clone(),
             (None, Keys::One(name) | Keys::Folder(name)) => Pick::Name(name.clone()),
-            (None, Keys::Search { pattern, .. }) => Pick::Pattern(pattern.as_str().into()),
+            (None, Keys::Search { pattern, .. }) => Pick::Pattern(pattern.text.to_string()),
         }
     }
 }
@@ -213,7 +256,7 @@ impl Entry {
 fn keys(access: &Access, at: Cursor<'_>) -> Vec<Keys> {
     let search = |under: Option<SmolStr>, pattern: Option<SmolStr>| Keys::Search {
         under: under.unwrap_or_default(),
-        pattern: pattern.unwrap_or_default(),
+        pattern: Pattern::new(pattern.unwrap_or_default()),
     };
     if let Some(Search { under, pattern, .. }) = &access.search {
         return vec![search(fill(under, at), fill(pattern, at))];
@@ -241,10 +284,11 @@ fn places(access: &Access, object: &Object, at: Cursor<'_>) -> Vec<Place> {
 }
 
 impl Mapping {
-    fn at(DataKeys { from, to }: &DataKeys, at: Cursor<'_>) -> Option<Self> {
-        match (from, to) {
-            (None, None) => Some(Self::AllKeys),
-            _ => Some(Self::Key { from: fill(from, at)?, to: fill(to, at)? }),
+    /// What a push and a read of the pushed key come to. `None` if the read takes another part.
+    pub fn then(&self, read: &Self) -> Option<Self> {
+        match self {
+            Self { from: None, to: None } => Some(read.clone()),
+            Self { from, to } => (*to == read.from).then(|| Self { from: from.clone(), to: read.to.clone() }),
         }
     }
 }

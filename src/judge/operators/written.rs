@@ -1,10 +1,11 @@
 //! An object as the resources that name it or own it see it. This adds to what its own record and markers say.
 
-use std::sync::Arc;
+use std::collections::HashSet;
 
 use super::{
     fault::{Fault, OperatorFault, Unproven},
-    index::{Naming, Operators},
+    index::Operators,
+    namings::{Naming, Namings, is_undisclosed},
     owners,
     saved::allow_for_saved_copy,
     statement::Statement,
@@ -12,9 +13,12 @@ use super::{
 use crate::{
     consumers::CONSUMED,
     decision::view::{Gap, Lookup, Stored},
-    judge::{Cause, Depth, Finding, Ground, HOME, Needs, State, verdict::Verdict},
+    judge::{
+        Cause, Depth, Finding, Ground, HOME, Needs, State,
+        bodies::{Body, BodyView},
+        verdict::Verdict,
+    },
     object::Address,
-    policy::profile::{Locator, Method},
     record::{Evidence, Source},
 };
 
@@ -23,28 +27,34 @@ impl Operators<'_> {
     pub fn amend(&self, copy: Stored<'_>, findings: &mut Vec<Finding>, depth: Depth) -> Needs {
         let view = self.snapshot.view();
         let bodies = depth.bodies(self.snapshot);
-        let namings = self.namings(&copy.address());
-        if namings.iter().any(|naming| naming.terms.carries_metadata) {
+        let address = copy.address();
+        let namings = self.namings(&address, Some(copy.object));
+        if namings.all.iter().any(|naming| naming.terms.carries_metadata) {
             findings.retain(|finding| !may_be_inherited(finding));
         }
         for finding in findings.iter_mut() {
             self.check_name(copy, finding);
         }
-        for naming in &namings {
-            link_to(*naming, &namings, copy, findings);
+        link_to_each(&namings, copy, findings);
+        // Whoever only merges keys into an object has not made it.
+        let only_merges = |finding: &Finding| namings.behind(finding).is_some_and(|it| it.is_shared && !it.is_owner);
+        if findings.iter().all(only_merges) {
+            findings.splice(..0, owners::judge(self.snapshot, &view, copy, depth));
         }
-        if findings.is_empty() {
-            findings.extend(owners::judge(self.snapshot, &view, copy, depth));
-        }
-        let rivals = rivals_among(&namings);
+        let rivals = namings.rivals();
         for finding in findings {
             allow_for_saved_copy(self, &bodies, copy, finding);
-            let naming = namings.iter().find(|naming| stands_for(finding, **naming, copy));
+            let naming = namings.behind(finding);
             if let Some(statement) = naming.map(|it| it.by.statement).or_else(|| self.statement_behind(copy, finding)) {
-                let is_frozen = naming.is_some_and(|naming| naming.terms.is_frozen);
-                self.add_report(statement, &copy.address(), finding, is_frozen.then_some(Unproven::Frozen));
+                let is_idle = || statement.targets.iter().any(|it| it.terms.is_idle && it.may_be(&address));
+                let is_frozen = naming.map_or_else(is_idle, |naming| naming.terms.is_frozen);
+                self.add_report(statement, &address, finding, is_frozen.then_some(Unproven::Frozen));
             }
-            if let Some(rivals) = rivals.as_ref().filter(|_| naming.is_some_and(|it| !it.terms.is_shared)) {
+            match naming {
+                Some(naming) => self.check_spec(naming, &address, finding),
+                None => self.add_former_writers(&bodies, copy, finding),
+            }
+            if let Some(rivals) = rivals.as_ref().filter(|_| naming.is_some_and(|it| !it.is_shared)) {
                 finding.verdict.add(Cause::SeveralTargeting(rivals.clone()));
             }
             self.snapshot.explain_gaps(&mut finding.verdict, &HOME);
@@ -55,10 +65,9 @@ impl Operators<'_> {
     /// For an address at which no object was found: one finding for each resource that should have made it.
     pub fn judge_absent(&self, address: &Address) -> (Vec<Finding>, Needs) {
         let view = self.snapshot.view();
-        let mut namings = self.namings(address);
-        namings.retain(|naming| self.is_due(*naming));
-        let rivals = rivals_among(&namings);
-        let finding = |Naming { by, terms }: Naming<'_, '_>| {
+        let namings = self.namings(address, None);
+        let rivals = namings.rivals();
+        let finding = |Naming { by, is_shared, .. }: Naming<'_, '_>| {
             let source = by.statement.object.clone();
             let mut verdict = Verdict::from(match view.get(&address.resource, &address.namespace, &address.name) {
                 Lookup::Unknown(gap) => Cause::Gap(gap),
@@ -69,11 +78,12 @@ impl Operators<'_> {
                 .into_iter()
                 .filter(|it| matches!(it, Fault::Failed(_)))
                 .for_each(|it| verdict.add(fault(&source, it)));
-            rivals.iter().filter(|_| !terms.is_shared).for_each(|it| verdict.add(Cause::SeveralTargeting(it.clone())));
+            rivals.iter().filter(|_| !is_shared).for_each(|it| verdict.add(Cause::SeveralTargeting(it.clone())));
             self.snapshot.explain_gaps(&mut verdict, &HOME);
             Finding { source: Some(source), ..Finding::by(by.policy, verdict) }
         };
-        (namings.into_iter().map(finding).collect(), Needs { reads: view.take_reads(), ..Needs::default() })
+        let due = namings.all.into_iter().filter(|naming| naming.is_due);
+        (due.map(finding).collect(), Needs { reads: view.take_reads(), ..Needs::default() })
     }
 
     /// That of the very object that the finding names. An operator's status says little of a Pod or a Service.
@@ -91,11 +101,7 @@ impl Operators<'_> {
         let states_such_copies = self.snapshot.description_of(&object.resource).is_some_and(|described| {
             described.writes.iter().any(|write| write.resource.as_deref().unwrap_or("secrets") == copy.kind.resource)
         });
-        // The profile's permits say whether a selector still takes the namespace in.
-        let is_named = targets.iter().any(|target| {
-            (&target.resource, &target.name) == (&copy.kind.resource, &copy.object.name)
-                && (target.namespaces.contains(&copy.object.namespace) || !target.namespace_selectors.is_empty())
-        });
+        let is_named = targets.iter().any(|target| target.may_be(&copy.address()));
         match unread_field {
             Some(_) if finding.verdict.is_unknown() => {}
             Some(field) => {
@@ -103,6 +109,29 @@ impl Operators<'_> {
             }
             None if states_such_copies && !is_named => finding.verdict.add(fault(object, Fault::NamesAnother)),
             None => {}
+        }
+    }
+
+    fn check_spec(&self, naming: Naming<'_, '_>, copy: &Address, finding: &mut Finding) {
+        let Some(wanted) = naming.terms.spec.as_ref().filter(|_| naming.is_owner) else { return };
+        let spec = self.snapshot.statements.get(copy).and_then(|statement| statement.spec.as_ref());
+        if spec.is_some_and(|spec| !spec.has_all_of(wanted)) {
+            finding.verdict.add(fault(&naming.by.statement.object, Fault::SpecNotPassedOn));
+        }
+    }
+
+    /// Whether the object's field managers could name a resource that wrote it, and names it no longer.
+    pub fn may_have_a_former_writer(&self, copy: &Address, finding: &Finding) -> bool {
+        is_undisclosed(finding) && self.by_field_manager.contains_key(copy.namespace.as_str())
+    }
+
+    /// Anyone can write under any name, so these are only possible sources.
+    fn add_former_writers(&self, bodies: &BodyView<'_>, copy: Stored<'_>, finding: &mut Finding) {
+        if self.may_have_a_former_writer(&copy.address(), finding)
+            && let Some(writers) = self.by_field_manager.get(copy.object.namespace.as_str())
+            && let Body::Read(by) = bodies.authorship(copy)
+        {
+            finding.add_possible_sources(by.managers.keys().filter_map(|it| writers.get(it.as_str())).copied());
         }
     }
 
@@ -138,75 +167,47 @@ fn may_be_inherited(finding: &Finding) -> bool {
     !finding.unmarked.is_empty() && (finding.source.is_none() || finding.verdict.is_left_behind())
 }
 
-/// `None` unless several each claim the whole object.
-fn rivals_among(namings: &[Naming<'_, '_>]) -> Option<Arc<[Source]>> {
-    let rivals = namings.iter().filter(|naming| !naming.terms.is_shared).map(|it| it.by.statement.object.clone());
-    Some(Arc::from_iter(rivals)).filter(|rivals: &Arc<[Source]>| rivals.len() > 1)
-}
-
-fn is_owned_by(naming: Naming<'_, '_>, copy: Stored<'_>) -> bool {
-    let uid = &naming.by.statement.object.uid;
-    copy.object.owners.iter().any(|owner| owner.uid == *uid && !uid.is_empty())
-}
-
-/// Whether the finding is about this resource's work. An import owns a copy whose source is another object.
-fn stands_for(finding: &Finding, naming: Naming<'_, '_>, copy: Stored<'_>) -> bool {
-    let address = naming.by.statement.object.address();
-    finding.source.iter().chain(&finding.possible_sources).any(|it| it.cluster.is_empty() && it.address() == address)
-        || (finding.copier == naming.by.policy.profile.name && is_owned_by(naming, copy) && !is_undisclosed(finding))
-}
-
-fn is_undisclosed(finding: &Finding) -> bool {
-    finding.source.is_none() && finding.verdict.causes().contains(&Cause::SourceUndisclosed)
-}
-
-/// Whether the object shows that this resource's operator writes it.
-fn points_back(naming: Naming<'_, '_>, copy: Stored<'_>) -> bool {
-    let Naming { by, terms } = naming;
-    let goes_by_markers = |locator: &Locator| !matches!(locator.method, Method::Owner(_) | Method::Import { .. });
-    terms.is_markerless
-        || is_owned_by(naming, copy)
-        || terms.invited_by.as_ref().is_some_and(|key| copy.object.annotations.get(key).is_some())
-        || by.policy.profile.locators_for(copy.object).any(goes_by_markers)
-}
-
-/// Makes sure that a finding stands for this resource, unless one already stands for its rival.
-fn link_to(naming: Naming<'_, '_>, all: &[Naming<'_, '_>], copy: Stored<'_>, findings: &mut Vec<Finding>) {
-    let is_linked = |naming: &Naming<'_, '_>| findings.iter().any(|finding| stands_for(finding, *naming, copy));
-    let has_lost = !naming.terms.is_shared && all.iter().any(|rival| !rival.terms.is_shared && is_linked(rival));
-    if is_linked(&naming) || has_lost {
-        return;
+/// Makes sure that a finding stands for each resource, unless one already stands for its rival.
+fn link_to_each(namings: &Namings<'_, '_>, copy: Stored<'_>, findings: &mut Vec<Finding>) {
+    let linked = HashSet::<usize>::from_iter(findings.iter().flat_map(|finding| namings.positions_behind(finding)));
+    let mut is_taken = linked.iter().any(|i| !namings.all[*i].is_shared);
+    let mut added = Vec::new();
+    for (_, naming) in namings.all.iter().enumerate().filter(|(i, _)| !linked.contains(i)) {
+        if naming.is_shared || !std::mem::replace(&mut is_taken, true) {
+            added.extend(link_to(*naming, namings, copy, findings));
+        }
     }
+    findings.append(&mut added);
+}
+
+/// Returns a new finding, unless one of the object's own can stand for this resource.
+fn link_to(naming: Naming<'_, '_>, all: &Namings<'_, '_>, copy: Stored<'_>, own: &mut [Finding]) -> Option<Finding> {
     let source = &naming.by.statement.object;
-    let points_back = points_back(naming, copy);
+    let is_confirmed = naming.is_confirmed_by(copy);
     // The record may name another source, which only the key would show.
-    if let Some(sealed) = findings.iter_mut().find(|it| points_back && it.verdict.causes() == [Cause::RecordSealed])
+    if let Some(sealed) = own.iter_mut().find(|it| is_confirmed && it.verdict.causes() == [Cause::RecordSealed])
         && !naming.terms.is_markerless
     {
-        return sealed.add_possible_sources([source].into_iter());
+        sealed.possible_sources.push(source.clone());
+        return None;
     }
-    let verdict: Verdict = match (points_back, is_owned_by(naming, copy)) {
+    let verdict: Verdict = match (is_confirmed, naming.is_owner) {
         (_, true) => Ground::OwnerExists.into(),
         (true, false) => Ground::SourceExists.into(),
         (false, false) => fault(source, Fault::MarkersLacking).into(),
     };
     let linked = Finding {
-        evidence: points_back.then_some(Evidence::Inferred),
+        evidence: is_confirmed.then_some(Evidence::Inferred),
         source: Some(source.clone()),
         way_to_source: Some("the resource that names it".into()),
         ..Finding::by(naming.by.policy, verdict)
     };
     // The same tool's markers that lead nowhere are outweighed by a resource that wants the object now.
     let is_open = |it: &&mut Finding| {
-        it.copier == linked.copier
-            && (it.source.is_none() || it.verdict.is_left_behind())
-            && !all.iter().any(|other| stands_for(it, *other, copy))
+        it.copier == linked.copier && (it.source.is_none() || it.verdict.is_left_behind()) && all.behind(it).is_none()
     };
-    match findings.iter_mut().find(is_open) {
-        Some(open) => {
-            let agent = open.agent.take().or(linked.agent.clone());
-            *open = Finding { agent, unmarked: std::mem::take(&mut open.unmarked), ..linked };
-        }
-        None => findings.push(linked),
-    }
+    let Some(open) = own.iter_mut().find(is_open) else { return Some(linked) };
+    let agent = open.agent.take().or(linked.agent.clone());
+    *open = Finding { agent, unmarked: std::mem::take(&mut open.unmarked), ..linked };
+    None
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    inventory::{self, Clusters, Inventory},
+    inventory::{self, Changed, Clusters, Inventory},
     judge::{
         family::Family,
         rotation::{Holdup, holdups},
@@ -18,6 +18,8 @@ const ROTATED: &str = "2026-03-01T08:00:00Z";
 const AFTER: &str = "2026-03-01T08:00:01Z";
 const OLD: &str = "b2xk";
 const NEW: &str = "bmV3";
+const LATER: &str = "2026-03-01T08:00:02Z";
+const UNSURE: &str = "ExternalSecret team/db Some(OrderUnknown)";
 const DONE: [&str; 0] = [];
 
 fn object(api_version: &str, kind: &str, place: &str, body: Value) -> Value {
@@ -81,16 +83,22 @@ fn clusters(objects: &[Value]) -> Clusters {
             json!({"kubernetes": {"remoteNamespace": "platform", "server": {"url": "https://lb.example"}}}),
         ),
         store("vault", json!({"vault": {}})),
-        source(),
     ];
-    let inventory = at_once(Inventory::open(Box::new(dump(&[&always, objects].concat())), "home", None)).unwrap();
+    let is_source = |it: &Value| it["metadata"]["uid"] == source()["metadata"]["uid"];
+    let source = Vec::from_iter((!objects.iter().any(is_source)).then(source));
+    let inventory =
+        at_once(Inventory::open(Box::new(dump(&[&always, &source[..], objects].concat())), "home", None)).unwrap();
     Clusters::new(inventory, Vec::new(), None).unwrap()
 }
 
 fn describe(family: &Family) -> Vec<String> {
     let describe = |holdup| match holdup {
-        Holdup::Behind(link) | Holdup::Upstream(link) => format!("{} {}", link.object, link.causes()[0].code()),
-        Holdup::Unproven(link) => format!("{} {:?}", link.object, link.finding.as_ref().unwrap().unproven),
+        Holdup::Behind(link) | Holdup::Upstream(link) if let Some(cause) = link.causes().first() => {
+            format!("{} {}", link.object, cause.code())
+        }
+        Holdup::Behind(link) | Holdup::Upstream(link) | Holdup::Unproven(link) => {
+            format!("{} {:?}", link.object, link.finding.as_ref().unwrap().unproven)
+        }
         Holdup::NoSource | Holdup::NoCopies | Holdup::Unseen => format!("{:?}", family.unseen),
     };
     holdups(family).into_iter().map(describe).collect()
@@ -109,7 +117,15 @@ fn waiting_on_source(objects: &[Value]) -> Vec<String> {
 }
 
 fn waiting_on_key(objects: &[Value]) -> Vec<String> {
-    describe(&at_once(inventory::family_of_key(&mut clusters(objects), &"db".into(), ROTATED.parse().ok())).unwrap())
+    waiting_on_key_in(clusters(objects), Changed::Before(ROTATED.parse().unwrap()))
+}
+
+fn waiting_on_key_in(mut clusters: Clusters, changed: Changed) -> Vec<String> {
+    describe(&at_once(inventory::family_of_key(&mut clusters, &"db".into(), Some(changed))).unwrap())
+}
+
+fn at_version(object: &Value, version: &str) -> Value {
+    merged(object, json!({"metadata": {"resourceVersion": version}}))
 }
 
 #[test]
@@ -162,7 +178,7 @@ fn a_refresh_in_the_second_of_the_change_is_judged_by_content() {
         let waiting =
             |value| waiting_on_source(&[external_secret("platform", ROTATED, spec.clone()), secret("team/db", value)]);
         assert_eq!(waiting(NEW), DONE);
-        assert_eq!(waiting(OLD), ["ExternalSecret team/db None"]);
+        assert_eq!(waiting(OLD), [UNSURE]);
     }
 }
 
@@ -170,7 +186,7 @@ fn a_refresh_in_the_second_of_the_change_is_judged_by_content() {
 fn content_does_not_agree_while_a_key_that_the_source_lost_is_still_there() {
     let reader = external_secret("platform", ROTATED, json!({"data": null, "dataFrom": [{"extract": {"key": "db"}}]}));
     let target = merged(&secret("team/db", NEW), json!({"data": {"leaked": OLD}}));
-    assert_eq!(waiting_on_source(&[reader, target]), ["ExternalSecret team/db None"]);
+    assert_eq!(waiting_on_source(&[reader, target]), [UNSURE]);
 }
 
 #[test]
@@ -179,7 +195,7 @@ fn a_search_holds_a_rotation_up_only_if_it_may_find_the_source() {
         let reader = external_secret("platform", refreshed, json!({"data": null, "dataFrom": [{"find": find}]}));
         waiting_on_source(&[reader, secret("team/db", OLD)])
     };
-    assert_eq!(waiting(json!({"name": {"regexp": "^d"}}), BEFORE), ["ExternalSecret team/db None"]);
+    assert_eq!(waiting(json!({"name": {"regexp": "^d"}}), BEFORE), [UNSURE]);
     assert_eq!(waiting(json!({"name": {"regexp": "^d"}}), AFTER), DONE);
     assert_eq!(waiting(json!({"name": {"regexp": "^x"}}), BEFORE), DONE);
     assert_eq!(waiting(json!({"tags": {"no": "such"}}), BEFORE), DONE);
@@ -188,7 +204,7 @@ fn a_search_holds_a_rotation_up_only_if_it_may_find_the_source() {
 #[test]
 fn a_store_with_another_url_may_read_this_cluster() {
     let objects = [external_secret("by-url", BEFORE, json!({})), secret("team/db", OLD)];
-    assert_eq!(waiting_on_source(&objects), ["ExternalSecret team/db None"]);
+    assert_eq!(waiting_on_source(&objects), [UNSURE]);
 }
 
 #[test]
@@ -231,7 +247,7 @@ fn a_reader_of_a_pushed_key_must_read_it_after_the_push() {
         waiting_on_source(&[push_secret("vault", AFTER, json!({})), reader, secret("team/db", OLD)])
     };
     assert_eq!(waiting(AFTER), ["ExternalSecret team/db None"]);
-    assert_eq!(waiting("2026-03-01T08:00:02Z"), DONE);
+    assert_eq!(waiting(LATER), DONE);
 }
 
 #[test]
@@ -261,4 +277,118 @@ fn a_reader_of_a_key_that_states_no_time_goes_by_its_own_write() {
     for (manager, written) in [("vault-secrets-operator", BEFORE), ("kubectl-edit", AFTER)] {
         assert_eq!(waiting(manager, written), ["VaultStaticSecret team/db Some(NoSyncTime)"]);
     }
+}
+
+#[test]
+fn a_write_that_moves_no_time_holds_a_reader_up_until_it_has_synced_at_a_later_version() {
+    let reader = external_secret("platform", AFTER, json!({"data": null, "dataFrom": [{"extract": {"key": "db"}}]}));
+    let target = merged(&secret("team/db", NEW), json!({"data": {"leaked": OLD}}));
+    let waiting = |reader| waiting_on_source(&[at_version(&source(), "5"), reader, target.clone()]);
+    assert_eq!(waiting(at_version(&reader, "4")), [UNSURE]);
+    assert_eq!(waiting(at_version(&reader, "6")), DONE);
+    let annotated = json!({"metadata": {"managedFields": [{"manager": "kubectl-annotate", "time": LATER}]}});
+    assert_eq!(waiting(merged(&at_version(&reader, "6"), annotated)), [UNSURE]);
+}
+
+#[test]
+fn a_key_is_not_done_while_a_resource_that_pushes_it_fails_or_is_behind() {
+    let waiting =
+        |pusher| waiting_on_key(&[pusher, external_secret("vault", LATER, json!({})), secret("team/db", OLD)]);
+    assert_eq!(waiting(push_secret("vault", BEFORE, json!({}))), ["PushSecret platform/db SourceChanged"]);
+    assert_eq!(waiting(failing(&push_secret("vault", AFTER, json!({})))), ["PushSecret platform/db OperatorFailed"]);
+    assert_eq!(waiting(push_secret("vault", AFTER, json!({}))), DONE);
+}
+
+#[test]
+fn a_key_has_its_value_only_from_the_last_push_unless_the_user_gives_a_time() {
+    let objects =
+        [push_secret("vault", LATER, json!({})), external_secret("vault", AFTER, json!({})), secret("team/db", OLD)];
+    assert_eq!(waiting_on_key(&objects), ["ExternalSecret team/db None"]);
+    assert_eq!(waiting_on_key_in(clusters(&objects), Changed::By(ROTATED.parse().unwrap())), DONE);
+}
+
+#[test]
+fn a_repeated_push_does_not_undo_a_rotation_whose_value_has_arrived() {
+    let one_value = json!({"data": [{"match": {"secretKey": "password", "remoteRef": {"remoteKey": "db"}}}]});
+    let whole_key = json!({"data": [{"secretKey": "password", "remoteRef": {"key": "db"}}]});
+    for (pushed, read) in [(json!({}), json!({})), (one_value, whole_key)] {
+        let resources = [push_secret("vault", LATER, pushed), external_secret("vault", AFTER, read)];
+        let waiting = |value| waiting_on_source(&[&resources[..], &[secret("team/db", value)]].concat());
+        assert_eq!(waiting(NEW), DONE);
+        assert_eq!(waiting(OLD), ["ExternalSecret team/db None"]);
+    }
+}
+
+#[test]
+fn a_push_through_another_url_is_followed_into_this_cluster() {
+    let to_other_name = json!({"data": [{"match": {"remoteRef": {"remoteKey": "pushed"}}}]});
+    let onward = json!({"data": [{"secretKey": "password", "remoteRef": {"key": "pushed", "property": "password"}}]});
+    let objects = [
+        push_secret("by-url", AFTER, to_other_name),
+        merged(&secret("platform/pushed", NEW), json!({"metadata": {"labels": null}})),
+        external_secret("platform", BEFORE, onward),
+        secret("team/db", OLD),
+    ];
+    assert_eq!(waiting_on_source(&objects), ["ExternalSecret team/db SourceChanged"]);
+}
+
+#[test]
+fn a_secret_is_not_done_before_its_operator_has_seen_its_resource() {
+    let unseen = merged(&external_secret("vault", AFTER, json!({})), json!({"status": null}));
+    let waiting = waiting_on("secret", "team/db", &[unseen, secret("team/db", OLD)]);
+    assert!(waiting.contains(&"Secret team/db Some(NotSeen)".into()), "{waiting:?}");
+}
+
+#[test]
+fn a_secret_is_not_done_while_an_edit_has_not_reached_the_resource_above_it() {
+    let resource = external_secret("vault", AFTER, json!({"refreshInterval": "1h0m0s"}));
+    let waiting = |edit| {
+        let spec = json!({"namespaces": ["team"], "externalSecretSpec": merged(&resource["spec"], edit)});
+        let parent = object(ESO, "ClusterExternalSecret", "db", json!({"spec": spec}));
+        let mut waiting = waiting_on("secret", "team/db", &[owned(&parent, &resource), parent, secret("team/db", OLD)]);
+        waiting.retain(|it| it.starts_with("ExternalSecret"));
+        waiting
+    };
+    assert_eq!(waiting(json!({"refreshInterval": "1h", "target": {"immutable": false}})), DONE);
+    let other_store = json!({"secretStoreRef": {"name": "new"}});
+    assert_eq!(waiting(other_store), ["ExternalSecret team/db GenerationNotObserved"]);
+}
+
+#[test]
+fn a_reader_whose_store_is_gone_may_have_read_a_secret_of_that_name() {
+    assert_eq!(waiting_on_source(&[external_secret("deleted", BEFORE, json!({})), secret("team/db", OLD)]), [UNSURE]);
+}
+
+#[test]
+fn a_secret_that_its_resource_wrote_under_an_earlier_name_holds_a_rotation_up() {
+    let reader = external_secret("platform", AFTER, json!({"target": {"creationPolicy": "Orphan"}}));
+    let waiting = |resource| {
+        let former = secret_by(&format!("externalsecrets.external-secrets.io/{resource}"), "team/former", OLD, BEFORE);
+        waiting_on_source(&[reader.clone(), secret("team/db", NEW), former])
+    };
+    assert_eq!(waiting("db"), ["Secret team/former SourceUndisclosed"]);
+    assert_eq!(waiting("another"), DONE);
+}
+
+#[test]
+fn a_secret_that_its_resource_has_stopped_writing_is_never_done_and_not_left_behind() {
+    let idle = external_secret("vault", AFTER, json!({"target": {"creationPolicy": "None"}}));
+    let objects = [owned(&idle, &secret("team/db", OLD)), idle];
+    assert_eq!(waiting_on("externalsecret", "team/db", &objects), ["Secret team/db Some(Frozen)"]);
+}
+
+#[test]
+fn a_reader_of_an_excepted_store_holds_nothing_up() {
+    let by_token = object("secrets.doppler.com/v1alpha1", "DopplerSecret", "team/env", json!({"spec": {}}));
+    let objects = [by_token, external_secret("vault", AFTER, json!({})), secret("team/db", NEW)];
+    assert_eq!(waiting_on_key(&objects), ["DopplerSecret team/env Some(NoSyncTime)"]);
+    let mut clusters = clusters(&objects);
+    clusters.excepted_stores.push("Doppler".into());
+    assert_eq!(waiting_on_key_in(clusters, Changed::Before(ROTATED.parse().unwrap())), DONE);
+}
+
+#[test]
+fn a_stub_that_the_source_refuses_holds_nothing_up() {
+    let asking = json!({"metadata": {"annotations": {"replicator.v1.mittwald.de/replicate-from": "platform/db"}}});
+    assert_eq!(waiting_on_source(&[object("v1", "Secret", "team/stub", asking)]), DONE);
 }

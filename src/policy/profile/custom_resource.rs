@@ -27,6 +27,8 @@ pub struct CustomResource {
     pub pushes: Vec<Access>,
     /// The name of the resource, in its namespace, whose writes it calls for. See onDemandOf.
     pub demands: Option<Text>,
+    /// The field manager under which the tool writes for this resource alone.
+    pub field_manager: Option<Text>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -120,6 +122,9 @@ pub struct Write {
     /// If one holds, the tool leaves the content as it is, and reports a sync all the same.
     #[serde(default)]
     pub frozen_if: Vec<Condition>,
+    /// If one holds, the tool neither makes the object nor updates one that it has made.
+    #[serde(default)]
+    pub idle_if: Vec<Condition>,
     /// If one holds, the tool puts none of its markers on the object.
     #[serde(default)]
     pub markerless_if: Vec<Condition>,
@@ -127,6 +132,8 @@ pub struct Write {
     pub invited_by: Option<String>,
     /// The object is made only while a resource of this kind, as plural.group, demands it.
     pub on_demand_of: Option<String>,
+    /// For a custom resource that it owns: the path to the spec that this is given.
+    pub spec: Option<Field>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -152,7 +159,7 @@ pub struct Access {
     pub search: Option<Search>,
     /// If one holds, it asks for a fixed version, or leaves a value that is there. A sync then brings nothing new.
     pub pinned_if: Vec<Condition>,
-    /// Which data key of a Secret it takes, and under which it puts that. With neither, all as they are.
+    /// Which data key of a Secret it takes, and under which it puts that. One that is not set means the whole.
     pub data_keys: Option<DataKeys>,
 }
 

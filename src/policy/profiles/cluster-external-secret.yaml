@@ -16,4 +16,5 @@ customResources:
         name: "{spec.externalSecretName|metadata.name}"
         namespaces: ["spec.namespaces[*]"]
         namespaceSelectors: ["spec.namespaceSelectors[*]", spec.namespaceSelector]
+        spec: spec.externalSecretSpec
 images: [external-secrets]

@@ -8,6 +8,7 @@ locators:
   - by: agent
     when: [{label: secrets.doppler.com/subtype}]
     unless: [{annotation: secrets.doppler.com/managed-by}]
+fieldManagers: [manager]
 customResources:
   - resource: dopplersecrets.secrets.doppler.com
     status:

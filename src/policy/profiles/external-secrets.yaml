@@ -12,19 +12,19 @@ customResources:
     status: &status
       observedGeneration: status.syncedResourceVersion
       syncedAt: status.refreshTime
+    fieldManager: externalsecrets.external-secrets.io/{metadata.name}
     writes:
-      - for:
-          unless: [{path: spec.target.creationPolicy, is: [None]}, {path: spec.target.manifest}]
+      - for: {when: [{path: spec.target.manifest.kind, is: ["", Secret]}]}
         name: "{spec.target.name|metadata.name}"
+        idleIf: &idle [{path: spec.target.creationPolicy, is: [None]}]
         sharedIf: &merges [{path: spec.target.creationPolicy, is: [Merge, CreateOrMerge]}]
         frozenIf: &frozen
           - {path: spec.target.immutable, is: ["true"]}
           - {path: "status.conditions[*].message", is: [secret retained due to DeletionPolicy=Retain]}
-      - for:
-          when: [{path: spec.target.manifest.kind, is: [ConfigMap]}]
-          unless: [{path: spec.target.creationPolicy, is: [None]}]
+      - for: {when: [{path: spec.target.manifest.kind, is: [ConfigMap]}]}
         resource: configmaps
         name: "{spec.target.name|metadata.name}"
+        idleIf: *idle
         sharedIf: *merges
         frozenIf: *frozen
     reads:
@@ -37,7 +37,7 @@ customResources:
         storeRef: *store
         key: "{.extract.key}"
         pinnedIf: [{path: .extract.version, isNot: *newest}]
-        dataKeys: {}
+        dataKeys: {from: "{.extract.property}"}
       - for: {each: ["spec.dataFrom[*]"], when: [{path: .find}], unless: *generated}
         storeRef: *store
         search: {under: "{.find.path}", pattern: "{.find.name.regexp}", labels: .find.tags}
@@ -58,18 +58,12 @@ customResources:
         namespace: "{metadata.namespace}"
         search: {labels: spec.selector.secret.selector}
     pushes:
-      - for: {each: ["spec.data[*]"], when: [{path: .match.remoteRef.property}]}
-        storeRef: &stores ["spec.secretStoreRefs[*]"]
+      - for: {each: ["spec.data[*]"]}
+        storeRef: ["spec.secretStoreRefs[*]"]
         namespace: "{.metadata.spec.remoteNamespace}"
         key: "{.match.remoteRef.remoteKey}"
         pinnedIf: &once [{path: spec.updatePolicy, is: [IfNotExists]}]
         dataKeys: {from: "{.match.secretKey}", to: "{.match.remoteRef.property}"}
-      - for: {each: ["spec.data[*]"], unless: [{path: .match.remoteRef.property}]}
-        storeRef: *stores
-        namespace: "{.metadata.spec.remoteNamespace}"
-        key: "{.match.remoteRef.remoteKey}"
-        pinnedIf: *once
-        dataKeys: {}
       - for: {each: ["spec.dataTo[*]"]}
         storeRef: [.storeRef]
         key: "{.remoteKey}"
@@ -86,4 +80,5 @@ customResources:
       - resource: pushsecrets.external-secrets.io
         name: "{spec.pushSecretName|metadata.name}"
         namespaceSelectors: ["spec.namespaceSelectors[*]"]
+        spec: spec.pushSecretSpec
 images: [external-secrets]

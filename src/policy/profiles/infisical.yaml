@@ -74,4 +74,19 @@ customResources:
         store: Infisical project {.projectSlug|.projectId}
         mount: "{.projectSlug|.projectId}"
         key: "{.environmentSlug}{.secretsPath}/{.secretName}"
+  - resource: infisicalpushsecrets.secrets.infisical.com
+    status:
+      # On this kind, Reconcile is True after an error.
+      conditions: []
+      failed:
+        - {type: secrets.infisical.com/Reconcile, status: "True"}
+        - {type: secrets.infisical.com/Authenticated, status: "False"}
+    reads:
+      - {resource: secrets, namespace: "{spec.push.secret.secretNamespace}", key: "{spec.push.secret.secretName}"}
+    pushes:
+      - for: {each: [spec.destination]}
+        store: Infisical project {.projectSlug|.projectId}
+        mount: "{.projectSlug|.projectId}"
+        key: "{.environmentSlug}{.secretsPath}"
+        folder: true
 images: [infisical/kubernetes-operator]

@@ -32,6 +32,20 @@ metadata:
   resourceVersion: "207"
   labels: {secrets.doppler.com/subtype: dopplerSecret}
   annotations: {secrets.doppler.com/managed-by: doppler/shop}
+  managedFields: [{manager: manager, fieldsV1: {f:data: {f:password: {}}}}]
+data: {password: b25l}
+---
+# Someone saved it from shop/env.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: saved
+  namespace: depot
+  uid: u212
+  resourceVersion: "212"
+  labels: {secrets.doppler.com/subtype: dopplerSecret}
+  annotations: {secrets.doppler.com/managed-by: doppler/shop}
+  managedFields: [{manager: kubectl-create, fieldsV1: {f:data: {f:password: {}}}}]
 data: {password: b25l}
 ---
 # Its token implies the project.

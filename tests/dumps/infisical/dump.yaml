@@ -88,3 +88,16 @@ metadata:
   resourceVersion: "204"
   annotations: {secrets.infisical.com/version: "W/\"1a\""}
 data: {password: b25l}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: origin, namespace: shop, uid: u290, resourceVersion: "290"}
+data: {password: b25l}
+---
+apiVersion: secrets.infisical.com/v1alpha1
+kind: InfisicalPushSecret
+metadata: {name: origin, namespace: shop, uid: u291, resourceVersion: "291", generation: 1}
+spec:
+  destination: {projectSlug: shop, environmentSlug: prod, secretsPath: /}
+  push: {secret: {secretName: origin, secretNamespace: shop}}
+status: {conditions: [{type: secrets.infisical.com/Reconcile, status: "True", reason: Error, message: Reconcile failed}]}
