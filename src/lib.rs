@@ -20,6 +20,7 @@ mod files;
 #[cfg(feature = "fuzz")]
 #[doc(hidden)]
 pub mod fuzz;
+mod holders;
 mod index;
 mod installation;
 mod inventory;
@@ -29,6 +30,7 @@ mod policy;
 mod progress;
 mod provider;
 mod record;
+mod remedy;
 mod server;
 mod shared;
 mod syncagent;

@@ -23,6 +23,7 @@ mod vault;
 
 mod chart;
 mod cpu;
+mod find;
 mod growth;
 mod kcp;
 mod kinds;
@@ -38,12 +39,13 @@ mod stand_in;
 
 use std::ops::Range;
 
-const PARTS: [(&str, fn()); 10] = [
+const PARTS: [(&str, fn()); 11] = [
     ("cpu", cpu::run),
     ("latency", latency::run),
     ("kyverno", kyverno::run),
     ("scale", scale::run),
     ("operators", operators::run),
+    ("find", find::run),
     ("million", million::run),
     ("growth", growth::run),
     ("kinds", kinds::run),

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{
-    audit, connect::Globals, copies, doctor, explain, init, input::KcpExports, kcp_provider, latest, mutate, prune,
-    restore_key, rotate_key, serve, terminal, trace, uninstall,
+    audit, connect::Globals, copies, doctor, explain, find, init, input::KcpExports, kcp_provider, latest, mutate,
+    prune, restore_key, rollout, rotate_key, serve, terminal, trace, uninstall,
 };
 use crate::policy::crd;
 
@@ -21,6 +21,7 @@ Examples:
   kubectl provenance init | kubectl apply -f -     Write policies for the copiers in this cluster
   kubectl provenance trace secret/db -n team-a     Where did this come from?
   kubectl provenance copies secret/db -n platform  Where did it go?
+  kubectl provenance find secret/db -n platform    Where else is its value?
   kubectl provenance audit -A                      What is left behind?
   kubectl provenance prune -A --dry-run            Which of that can safely go?
   kubectl provenance explain secret/db -n team-a   Why is this marked, or not?")]
@@ -37,6 +38,11 @@ enum Command {
     Trace(trace::Args),
     /// Show everything that was made from a source, as a tree
     Copies(copies::Args),
+    /// Find every object that holds a value; exits 1 if one is not traced or something could not be read
+    Find(find::Args),
+    /// May the old credential be revoked?
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// List every copy and its state; exits 1 if any needs attention or could not be seen, 2 on error
     Audit(audit::Args),
     /// Delete copies that were left behind, after showing the plan and asking
@@ -91,6 +97,8 @@ async fn dispatch(command: Command, globals: Globals) -> anyhow::Result<ExitCode
     match command {
         Command::Audit(args) => return audit::run(args, &globals).await,
         Command::Copies(args) => return copies::run(args, &globals).await,
+        Command::Find(args) => return find::run(args, &globals).await,
+        Command::Rollout(command) => return rollout::run(command, &globals).await,
         Command::Prune(args) => return prune::run(args, &globals).await,
         Command::Doctor(kcp) => return doctor::run(kcp, &globals).await,
         Command::KcpProvider(args) => return kcp_provider::run(args, &globals).await,

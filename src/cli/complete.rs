@@ -16,7 +16,7 @@ use crate::{cluster::Query, object::Kind};
 pub const COMMAND: &str = "__complete";
 /// A shell that hangs is worse than one that offers nothing.
 const PATIENCE: Duration = Duration::from_secs(3);
-const TAKING_OBJECTS: [&str; 4] = ["trace", "copies", "explain", "latest"];
+const TAKING_OBJECTS: [&str; 5] = ["trace", "copies", "find", "explain", "latest"];
 /// The directions are bits, as cobra defines them.
 const NO_SPACE: u8 = 2;
 const NO_FILES: u8 = 4;
@@ -33,12 +33,14 @@ pub fn run(words: &[String]) -> anyhow::Result<()> {
     let mut command = Cli::command()
         .mut_arg("namespace", |arg| arg.add(line.offering(Wanted::Namespaces)))
         .mut_arg("context", |arg| arg.add(line.offering(Wanted::Contexts)));
+    let offer_objects = |command: clap::Command| {
+        let command = command.mut_arg("kind", |arg| arg.index(1).add(line.offering(Wanted::KindsAndNames)));
+        command.mut_arg("name", |arg| arg.index(2).add(line.offering(Wanted::Names)))
+    };
     for name in TAKING_OBJECTS {
-        command = command.mut_subcommand(name, |command| {
-            let command = command.mut_arg("kind", |arg| arg.index(1).add(line.offering(Wanted::KindsAndNames)));
-            command.mut_arg("name", |arg| arg.index(2).add(line.offering(Wanted::Names)))
-        });
+        command = command.mut_subcommand(name, offer_objects);
     }
+    command = command.mut_subcommand("rollout", |rollout| rollout.mut_subcommand("status", offer_objects));
     let args = Vec::from_iter(earlier.iter().chain([&current]).map(OsString::from));
     let candidates = engine::complete(&mut command, args, earlier.len(), None).unwrap_or_default();
 
@@ -113,8 +115,8 @@ impl Line {
                 Ok(kinds.iter().filter(|kind| kind.is_stored).map(|kind| format!("{}/", kind.resource)).collect())
             }
             (Wanted::Names, _) => {
-                let kind =
-                    self.matches.subcommand().and_then(|(_, matches)| matches.try_get_one::<String>("kind").ok()?);
+                let commands = std::iter::successors(Some(&self.matches), |it| Some(it.subcommand()?.1));
+                let kind = commands.last().and_then(|matches| matches.try_get_one::<String>("kind").ok()?);
                 names(kind.map_or("", String::as_str)).await
             }
         }

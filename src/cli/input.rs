@@ -5,9 +5,12 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::{Context as _, ensure};
 use smol_str::SmolStr;
 
-use super::connect::{Destination, Globals};
+use super::{
+    connect::{Destination, Globals},
+    output::Shell,
+};
 use crate::{
-    files::{self, ConfigText, Folders},
+    files::{self, ConfigText, Document, Folders},
     inventory::{Clusters, Dump, Inventory, Kcp, Live, Remote},
     judge::HOME,
     object::names,
@@ -40,8 +43,27 @@ impl Source {
         !self.files.is_empty()
     }
 
+    pub fn reads_standard_input(&self) -> bool {
+        self.files.iter().any(|path| path.as_os_str() == "-")
+    }
+
+    /// A pipe cannot.
+    pub fn can_be_read_again(&self) -> bool {
+        let is_stored = |path: &PathBuf| path.is_dir() || (path.is_file() && !path.starts_with("/dev"));
+        self.is_dump() && !self.reads_standard_input() && self.files.iter().all(is_stored)
+    }
+
     /// `policies` take the place of the installed ones.
     pub async fn open(&self, globals: &Globals, policies: &[PathBuf], text: ConfigText) -> anyhow::Result<Inventory> {
+        self.open_with(globals, policies, |paths| files::read_dump(paths, text)).await
+    }
+
+    async fn open_with(
+        &self,
+        globals: &Globals,
+        policies: &[PathBuf],
+        read_dump: impl FnOnce(&[PathBuf]) -> Result<Option<Vec<Document>>, files::Error>,
+    ) -> anyhow::Result<Inventory> {
         let policies = self.recursion.expand(policies)?;
         let policies = (!policies.is_empty()).then(|| files::read_policies(&policies)).transpose()?;
         if !self.is_dump() {
@@ -49,8 +71,7 @@ impl Source {
             let home = globals.home(&api).await?;
             return Inventory::open(Box::new(Live::new(api)), &home, policies.as_deref()).await;
         }
-        let documents =
-            files::read_dump(&self.recursion.expand(&self.files)?, text)?.context("the dump holds no object")?;
+        let documents = read_dump(&self.recursion.expand(&self.files)?)?.context("the dump holds no object")?;
         let dump = Dump::new(documents, &self.namespace(globals)?)?;
         Inventory::open(Box::new(dump), globals.stated_home(), policies.as_deref()).await
     }
@@ -138,11 +159,31 @@ impl Input {
 
     /// For a command about one object, which `--workspace` places in kcp.
     pub async fn open_at_start(&self, globals: &Globals, text: ConfigText) -> anyhow::Result<Clusters> {
-        let mut clusters = self.open(globals, text).await?;
+        self.started(self.open(globals, text).await?).await
+    }
+
+    /// The same, where of a dump only the wanted objects are kept, and those whole.
+    pub async fn open_sifted(
+        &self,
+        globals: &Globals,
+        is_wanted: impl FnMut(&str) -> bool + 'static,
+    ) -> anyhow::Result<Clusters> {
+        let home = self.source.open_with(globals, &self.policy, |paths| files::read_sifted(paths, is_wanted)).await?;
+        self.started(Clusters::new(home, self.remotes(globals)?, self.kcp.open(globals).await?)?).await
+    }
+
+    async fn started(&self, mut clusters: Clusters) -> anyhow::Result<Clusters> {
         if let Some(workspace) = &self.kcp.workspace {
             clusters.start_from(workspace).await?;
         }
         Ok(clusters)
+    }
+
+    /// So that a command which we print goes to the cluster that we have read.
+    pub fn shell(&self, globals: &Globals) -> Shell {
+        let others = self.remotes.iter().map(|(id, context)| (id.into(), globals.cluster.for_kubectl(Some(context))));
+        let home = self.kcp.workspace.is_none().then(|| (HOME, globals.cluster.for_kubectl(None)));
+        Shell(others.chain(home).collect())
     }
 
     /// Behind a proxy, several clusters have one URL. Only the same context is surely the same cluster.

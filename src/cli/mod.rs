@@ -9,6 +9,7 @@ mod doctor;
 mod durations;
 mod exit;
 mod explain;
+mod find;
 mod init;
 mod input;
 mod kcp_provider;
@@ -16,9 +17,11 @@ mod kubeconfig;
 mod latest;
 mod logging;
 mod mutate;
+mod origin;
 mod output;
 mod prune;
 mod restore_key;
+mod rollout;
 mod rotate_key;
 mod serve;
 mod standalone;
@@ -26,6 +29,7 @@ mod target;
 mod terminal;
 mod trace;
 mod uninstall;
+mod value_file;
 
 use std::process::ExitCode;
 

@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::{
     fields::{FIELDS, Field, UptakeBy},
     pod::LivePod,
-    pointer::Pointer,
+    pointer::{Pick, Pointer},
     restart::Uptake,
 };
 use crate::{
     decode::{items, text},
-    object::Resource,
+    object::{Address, Resource},
 };
 
 const CONTAINER_LISTS: [&str; 3] = ["containers", "initContainers", "ephemeralContainers"];
@@ -49,6 +49,16 @@ pub fn pointers(resource: &str, namespace: &str, body: &Value) -> Vec<Pointer> {
         path.select(body).into_iter().for_each(|spec| reader.read_pod_spec(path.as_str(), spec, pod));
     }
     reader.pointers
+}
+
+/// The Secrets and ConfigMaps without which the running containers of this Pod would not have started.
+pub fn objects_taken_by(namespace: &str, pod: &Value) -> Vec<Address> {
+    let address = |Pointer { resource, namespace, pick, .. }| match pick {
+        Pick::Name(name) => Some(Address { resource, namespace: namespace?, name }),
+        Pick::Pattern(_) | Pick::Template(..) | Pick::Labels(_) => None,
+    };
+    let taken = pointers("pods", namespace, pod).into_iter().filter(|pointer| pointer.uptake.proves_an_object());
+    taken.filter_map(address).collect()
 }
 
 struct Reader<'a> {
@@ -88,7 +98,7 @@ impl Reader<'_> {
         let mounts = mounts.unwrap_or(vec![(&Value::Null, &Value::Null)]);
         let sources = items(&volume["projected"]["sources"]).count().max(MOST_SOURCES_JUDGED);
         if mounts.len() > 1 && mounts.len() * sources > MOST_MOUNTS_JUDGED * MOST_SOURCES_JUDGED {
-            return self.read(&FIELDS.in_volume, prefix, volume, &|_| Uptake::Untold);
+            return self.read(&FIELDS.in_volume, prefix, volume, &|_| pod.untold());
         }
         for (container, mount) in mounts {
             self.read(&FIELDS.in_volume, prefix, volume, &|source| pod.by_mount(container, mount, volume, source));

@@ -2,6 +2,7 @@
 //! that we know, every value is searched for the name. A program can also read an object through the API with no
 //! reference at all. So finding none never means that an object is unused.
 
+mod exposure;
 mod fields;
 mod history;
 mod known;
@@ -20,8 +21,9 @@ mod values;
 mod wanted;
 mod words;
 
+pub use exposure::{Exposure, Reading};
 pub use history::History;
-pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields};
+pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields, objects_taken_by};
 pub use names::Vocabulary;
 pub use pointer::{CONSUMED, Match, Pick, Pointer, compile_pattern};
 pub use reach::{Reach, is_built_in};

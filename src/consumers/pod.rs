@@ -11,11 +11,12 @@ use crate::decode::{items, text, time};
 
 const STATUS_LISTS: [&str; 3] = ["initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"];
 
-/// A Pod that has not ended, and is not about to.
+/// A Pod that has not ended.
 #[derive(Clone, Copy)]
 pub struct LivePod<'a> {
     status: &'a Value,
     version: Option<u64>,
+    created: Option<Timestamp>,
 }
 
 /// Where a container is in its life.
@@ -30,41 +31,53 @@ enum Run {
 
 impl<'a> LivePod<'a> {
     pub fn of(resource: &str, body: &'a Value) -> Option<Self> {
-        let is_live =
-            resource == "pods" && !has_ended(&body["status"]) && body["metadata"]["deletionTimestamp"].is_null();
+        let is_live = resource == "pods" && !has_ended(&body["status"]);
+        let created = time(&body["metadata"]["creationTimestamp"]);
         let version = text(&body["metadata"]["resourceVersion"]).parse().ok();
-        is_live.then_some(Self { status: &body["status"], version })
+        is_live.then_some(Self { status: &body["status"], version, created })
     }
 
     pub fn through_the_api(self) -> Uptake {
-        if self.is_pending() { Uptake::Later } else { Uptake::Untold }
+        if self.is_pending() { Uptake::Later } else { self.untold() }
+    }
+
+    pub fn untold(self) -> Uptake {
+        Uptake::Untold(
+            self.delivery(Route::VolumeAsFilled(time(&self.status["startTime"])), Selection::default()).into(),
+        )
     }
 
     /// `reference` is that of an entry of `env` or `envFrom`.
     pub fn by_environment(self, container: &Value, reference: &Value) -> Uptake {
-        let (Run::Since(start) | Run::Finished(start)) = self.run_of(container) else { return Uptake::Later };
+        let (Run::Since(start) | Run::Finished(start)) = self.run_of(container) else { return self.ahead() };
         let key = reference["key"].as_str().map(SmolStr::from);
-        self.delivered(Route::Environment(start), selection_of(key.into_iter().collect(), reference))
+        let selection = selection_of(key.into_iter().collect(), reference);
+        Uptake::Delivered(self.delivery(Route::Environment(start), selection).into())
     }
 
     /// `source` is the volume's `secret` or `configMap`, or that of one of its projections.
     pub fn by_mount(self, container: &Value, mount: &Value, volume: &Value, source: &Value) -> Uptake {
         let has_sub_path = ["subPath", "subPathExpr"].into_iter().any(|field| !text(&mount[field]).is_empty());
         let was_restarted = self.status_of(container).is_some_and(|status| restarts(status) > 0);
-        let route = match self.run_of(container) {
-            Run::Since(_) if !has_sub_path => Route::Volume,
-            Run::Since(start) | Run::Finished(start) if was_restarted => Route::VolumeAtRestart(start),
-            Run::Since(start) | Run::Finished(start) => Route::VolumeAsFilled(start),
+        let once = |start| if was_restarted { Route::VolumeAtRestart(start) } else { Route::VolumeAsFilled(start) };
+        let (route, first_read) = match self.run_of(container) {
+            Run::Since(start) if !has_sub_path => (Route::Volume, (!container.is_null()).then(|| once(start))),
+            Run::Since(start) | Run::Finished(start) => (once(start), None),
             // The kubelet has filled the volume all the same.
-            Run::Ahead if !self.is_pending() => Route::Volume,
-            Run::Ahead => return Uptake::Later,
+            Run::Ahead if !self.is_pending() => (Route::Volume, None),
+            Run::Ahead => return self.ahead(),
         };
-        self.delivered(route, files_at(text(&mount["subPath"]), volume, source))
+        let selection = files_at(text(&mount["subPath"]), volume, source);
+        Uptake::Delivered(Delivery { first_read, ..self.delivery(route, selection) }.into())
     }
 
-    fn delivered(self, route: Route, selection: Selection) -> Uptake {
+    fn delivery(self, route: Route, selection: Selection) -> Delivery {
         let pod_started = time(&self.status["startTime"]);
-        Uptake::Delivered(Box::new(Delivery { route, selection, pod_started, pod_version: self.version }))
+        Delivery { route, first_read: None, selection, pod_started, pod_version: self.version }
+    }
+
+    fn ahead(self) -> Uptake {
+        Uptake::Ahead { pod_created: self.created }
     }
 
     fn is_pending(self) -> bool {
@@ -131,8 +144,9 @@ fn start_in(state: &Value) -> Option<Timestamp> {
 
 /// No keys stand for all.
 fn selection_of(keys: Vec<SmolStr>, reference: &Value) -> Selection {
-    let required = if reference["optional"] == true { Vec::new() } else { keys.clone() };
-    Selection { keys: Some(keys).filter(|keys| !keys.is_empty()), required }
+    let is_optional = reference["optional"] == true;
+    let required = if is_optional { Vec::new() } else { keys.clone() };
+    Selection { keys: Some(keys).filter(|keys| !keys.is_empty()), required, is_optional }
 }
 
 /// Where the path does not show which keys are under it, any may be.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
+    exposure::{Exposure, Reading},
     fields::FIELDS,
     history::History,
     node_cache::{EarlierUse, Tenure},
@@ -16,7 +17,7 @@ use super::{
 };
 use crate::{
     decision::view::MAX_OWNER_DEPTH,
-    object::{Address, Kind, Object, Owner},
+    object::{Address, Keys, Kind, Object, Owner},
     policy::{self, Selector},
     record::Source,
 };
@@ -31,6 +32,18 @@ pub struct Consumer {
     pub needs_restart: Restart,
     /// The Deployment, CronJob or the like that it belongs to.
     pub workload: Option<Source>,
+    pub pod: Option<Box<PodFacts>>,
+}
+
+/// What a Pod may have of an object, by one path.
+#[derive(Clone, Debug)]
+pub struct PodFacts {
+    pub labels: Keys,
+    pub is_ending: bool,
+    pub exposure: Exposure,
+    pub exposure_if_reloading: Exposure,
+    /// It has been given the content of an object of that name.
+    pub proves_an_object: bool,
 }
 
 impl Consumer {
@@ -47,15 +60,30 @@ pub struct Referrer {
     uses: Vec<Use>,
     owners: Vec<Address>,
     tenure: Tenure,
+    /// Before any use is counted.
+    pod: Option<Box<PodFacts>>,
 }
 
 impl Referrer {
     pub fn new(kind: &Kind, object: &Object, uses: Vec<Use>) -> Self {
-        Self { controller: object.controller().cloned(), ..Self::without_controller(Source::of(kind, object), uses) }
+        let pod = (kind.resource == "pods").then(|| {
+            Box::new(PodFacts {
+                labels: object.labels.clone(),
+                is_ending: object.is_deleting(),
+                exposure: Exposure::NotTaken,
+                exposure_if_reloading: Exposure::NotTaken,
+                proves_an_object: false,
+            })
+        });
+        Self {
+            controller: object.controller().cloned(),
+            pod,
+            ..Self::without_controller(Source::of(kind, object), uses)
+        }
     }
 
     pub fn without_controller(object: Source, uses: Vec<Use>) -> Self {
-        Self { object, tool: None, controller: None, uses, owners: Vec::new(), tenure: Tenure::Unrelated }
+        Self { object, tool: None, controller: None, uses, owners: Vec::new(), tenure: Tenure::Unrelated, pod: None }
     }
 
     pub fn owned_by(self, owners: Vec<Address>) -> Self {
@@ -148,10 +176,10 @@ impl Referrers {
         its == *address || self.kin.contains(&(its, address.clone()))
     }
 
-    /// Whether any has taken the value up at a known time, so that it matters when that was written.
+    /// Whether any has taken the value up, or is about to, so that it matters when that was written.
     pub fn take_up(&self, address: &Address) -> bool {
         let mut uses = self.uses_of(address).into_iter().flatten();
-        uses.any(|(_, used)| matches!(used.uptake, Uptake::Delivered(_)))
+        uses.any(|(_, used)| !matches!(used.uptake, Uptake::Later))
     }
 
     pub fn surest_consumer_of(&self, address: &Address) -> Option<Consumer> {
@@ -167,10 +195,18 @@ impl Referrers {
         let mut by_object = BTreeMap::<_, BTreeMap<&String, Consumer>>::new();
         for (referrer, used) in self.uses_of(address).into_iter().flatten() {
             let by_path = by_object.entry((referrer.object.address(), referrer.tool)).or_default();
-            let restart = used.uptake.restart(history, earlier_use.cache_of(&referrer.tenure), now);
+            let cache = earlier_use.cache_of(&referrer.tenure);
+            let is_ending = referrer.pod.as_ref().is_some_and(|pod| pod.is_ending);
+            let restart = if is_ending { Restart::NotNeeded } else { used.uptake.restart(history, cache, now) };
             let consumer = by_path.entry(&used.via).or_insert_with(|| self.consumer(referrer, used, restart));
             consumer.needs_restart = consumer.needs_restart.max(restart);
             consumer.found = consumer.found.min(used.found);
+            if let Some(pod) = &mut consumer.pod {
+                let exposure = |reading| used.uptake.exposure(history, cache, now, reading);
+                pod.exposure = pod.exposure.max(exposure(Reading::MayBeOnce));
+                pod.exposure_if_reloading = pod.exposure_if_reloading.max(exposure(Reading::Again));
+                pod.proves_an_object |= used.uptake.proves_an_object();
+            }
         }
         let mut objects = Vec::from_iter(by_object.into_values().map(|by_path| Vec::from_iter(by_path.into_values())));
         for consumers in &mut objects {
@@ -195,6 +231,7 @@ impl Referrers {
             found: *found,
             needs_restart,
             workload: self.workload(referrer),
+            pod: referrer.pod.clone(),
         }
     }
 

@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 use super::history::History;
 
 /// By default a kubelet updates a Pod's volumes at most 90 s after it last did.
-const VOLUME_LAG: SignedDuration = SignedDuration::from_secs(120);
+pub(super) const VOLUME_LAG: SignedDuration = SignedDuration::from_secs(120);
 /// A container gets its variables when it is created, which on a busy node is seconds before it starts.
 const START_LAG: SignedDuration = SignedDuration::from_secs(10);
 
@@ -30,8 +30,12 @@ impl Serialize for Restart {
 pub enum Uptake {
     /// It has yet to, or does so at each use.
     Later,
-    /// Nothing shows when, as where a running program reads the object itself.
-    Untold,
+    /// A container that has yet to start, as far as its Pod's status shows.
+    Ahead {
+        pod_created: Option<Timestamp>,
+    },
+    /// Nothing shows when, as where a running program reads the object itself. The earliest is at its Pod's start.
+    Untold(Box<Delivery>),
     Delivered(Box<Delivery>),
 }
 
@@ -39,6 +43,8 @@ pub enum Uptake {
 #[derive(Clone, Debug)]
 pub struct Delivery {
     pub route: Route,
+    /// For a volume that is kept up to date: how a program that reads it only at its start comes by the value.
+    pub first_read: Option<Route>,
     pub selection: Selection,
     /// When the kubelet took the Pod on.
     pub pod_started: Option<Timestamp>,
@@ -64,6 +70,8 @@ pub struct Selection {
     pub keys: Option<Vec<SmolStr>>,
     /// Without one of these the container would not have started, and its volume is not updated at all.
     pub required: Vec<SmolStr>,
+    /// The container would have started without the object.
+    pub is_optional: bool,
 }
 
 /// Whose content a kubelet hands out under the object's name. It stops watching an immutable object, and keeps it
@@ -77,8 +85,8 @@ pub enum NodeCache {
 impl Uptake {
     pub fn restart(&self, history: &History, cache: NodeCache, now: Timestamp) -> Restart {
         match self {
-            Self::Later => Restart::NotNeeded,
-            Self::Untold => Restart::Unknown,
+            Self::Later | Self::Ahead { .. } => Restart::NotNeeded,
+            Self::Untold(_) => Restart::Unknown,
             Self::Delivered(delivery) if cache == NodeCache::Current => delivery.restart(history, now),
             Self::Delivered(delivery) => delivery.restart(history, now).max(Restart::Unknown),
         }
@@ -86,7 +94,7 @@ impl Uptake {
 }
 
 impl Delivery {
-    fn restart(&self, history: &History, now: Timestamp) -> Restart {
+    pub(super) fn restart(&self, history: &History, now: Timestamp) -> Restart {
         if self.selection.required.iter().any(|key| history.lacks(key)) {
             return Restart::Needed;
         }

@@ -7,7 +7,7 @@ use serde_json::{Value, json, value::RawValue};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{
-    parse::{Purpose, Top},
+    parse::{Item, Purpose, Top},
     place::{Error, Place, Text},
 };
 use crate::{
@@ -41,7 +41,7 @@ impl Document {
         documents: &mut Vec<Self>,
     ) {
         let place = Place { file: file.clone(), document_line: line, line, prefix: SmolStr::default() };
-        Self::new(P::reduce(json), place, false).unwrap_into::<P>(items, documents);
+        Self::new(json.into(), place, false).unwrap_into::<P>(items, documents);
     }
 
     /// The items of one List, with no text behind them.
@@ -76,26 +76,31 @@ impl Document {
         Self::new(value.to_string().into(), self.place, self.is_paged)
     }
 
-    /// `items` are those that the parser has taken out, each with its line.
-    fn unwrap_into<P: Purpose>(self, mut items: Vec<(Box<str>, usize)>, documents: &mut Vec<Self>) {
+    /// `items` are those that the parser has taken out.
+    fn unwrap_into<P: Purpose>(self, mut items: Vec<Item>, documents: &mut Vec<Self>) {
         let own_items = || fields(&self.json)?.remove("items");
         let Some((item_kind, own_items)) = self.kind().strip_suffix("List").and_then(|kind| Some((kind, own_items()?)))
         else {
             if self.is_list_without_items() {
                 return;
             }
-            let items: Vec<Value> = items.iter().filter_map(|(json, _)| serde_json::from_str(json).ok()).collect();
+            let items: Vec<Value> = items.iter().filter_map(|item| serde_json::from_str(&item.json).ok()).collect();
             return documents.push(if items.is_empty() { self } else { self.with(json!({"items": items})) });
         };
         // Those of a List within a List.
         let nested: Vec<&RawValue> = serde_json::from_str(own_items.get()).unwrap_or_default();
-        items.extend(nested.into_iter().map(|item| (P::reduce(item.get().into()), self.place.line)));
+        for (position, item) in nested.into_iter().enumerate() {
+            items.push(Item { json: P::reduce(item.get().into()), line: self.place.line, position });
+        }
         let metadata = fields(&self.json).and_then(|top| serde_json::from_str(top.get("metadata")?.get()).ok());
         let is_paged =
             self.is_paged || metadata.is_some_and(|metadata: Value| !decode::text(&metadata["continue"]).is_empty());
-        for (i, (json, line)) in items.into_iter().enumerate().filter(|(_, (json, _))| **json != *"null") {
-            let place =
-                Place { line, prefix: format_smolstr!("{}items[{i}].", self.place.prefix), ..self.place.clone() };
+        for Item { json, line, position } in items.into_iter().filter(|item| *item.json != *"null") {
+            let place = Place {
+                line,
+                prefix: format_smolstr!("{}items[{position}].", self.place.prefix),
+                ..self.place.clone()
+            };
             let mut item = Self::new(json, place, is_paged);
             // The API server leaves the type off the items of a typed list.
             if !item_kind.is_empty()

@@ -2,6 +2,7 @@
 
 mod document;
 mod exceptions;
+mod json;
 mod objects;
 mod parse;
 mod place;
@@ -13,5 +14,5 @@ pub use document::Document;
 pub use exceptions::read_exceptions;
 pub use objects::{Files, with_fields};
 pub use place::Error;
-pub use read::{Folders, expand, parse, read, read_dump, read_policies, read_settings};
+pub use read::{Folders, expand, parse, read, read_dump, read_policies, read_settings, read_sifted};
 pub use reduce::ConfigText;

@@ -5,7 +5,7 @@ use std::{
     cell::Cell,
     collections::HashSet,
     fmt,
-    io::{self, BufRead, Read},
+    io::{self, BufReader, Read},
     marker::PhantomData,
 };
 
@@ -13,9 +13,13 @@ use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor},
 };
+use serde_json::Value;
 use serde_saphyr::{DuplicateKeyPolicy, MessageFormatter, Spanned, UserMessageFormatter, budget::BudgetBreach};
 
-use super::transcode::{JsonNode, Node, YamlNode, closed, to_json};
+use super::{
+    json::{Fault, Window, fault_at},
+    transcode::{JsonNode, Node, YamlNode, closed, to_json},
+};
 
 pub const MAX_FILE_BYTES: usize = 256 << 20;
 /// Below serde_json's own limit of 128, so that it can read whatever this has.
@@ -32,57 +36,98 @@ const TOO_MANY_ALIASES: &str =
 pub trait Purpose {
     const DUPLICATE_KEYS: DuplicateKeyPolicy;
 
+    /// Whether anything is kept of an object.
+    fn is_wanted(_json: &str) -> bool {
+        true
+    }
+
     /// What is kept of an object.
     fn reduce(json: String) -> Box<str> {
         json.into()
     }
 }
 
-/// With the line, or 0.
-pub struct Fault(pub usize, pub String);
-
-/// One document. If it has `items`, those are apart, each with its line, and an empty list is in their place.
+/// One document. If it has `items`, those are apart, and an empty list is in their place.
 #[derive(Default)]
 pub struct Top {
     pub json: String,
-    pub items: Vec<(Box<str>, usize)>,
+    pub items: Vec<Item>,
     pub line: usize,
     /// Of all its JSON, before any was reduced.
     bytes: usize,
 }
 
+pub struct Item {
+    pub json: Box<str>,
+    pub line: usize,
+    pub position: usize,
+}
+
 /// `start` is the beginning of `input`. As to kubectl, the file is JSON if it begins so, and may go on as YAML.
-pub fn documents<P: Purpose>(start: &[u8], input: impl BufRead) -> Result<Vec<Top>, Fault> {
-    let position = Position::default();
-    let mut input = Counted { input, position: &position };
-    let mut documents = Vec::new();
+/// `None` if it has no document at all.
+pub fn documents<P: Purpose>(start: &[u8], input: impl Read) -> Result<Option<Vec<Top>>, Fault> {
+    let mut documents = None::<Vec<Top>>;
+    let mut add = |top: Top| {
+        let is_wanted = !top.items.is_empty() || P::is_wanted(&top.json);
+        documents.get_or_insert_default().extend(is_wanted.then(|| Top { json: P::reduce(top.json).into(), ..top }));
+    };
     let first = serde_json::Deserializer::from_slice(start).into_iter::<IgnoredAny>().next();
     let is_json = first.is_some_and(|first| first.map_or_else(|error| error.is_eof(), |_| true));
-    while is_json
-        && start.trim_ascii_start().starts_with(b"{")
-        && input.skip_to_brace().map_err(|error| Fault(0, error.to_string()))?
-    {
-        let line = position.line();
-        let visitor = TopVisitor::<P, _>(JsonItems(&position), PhantomData);
-        let top = serde_json::Deserializer::from_reader(&mut input).deserialize_map(visitor);
-        documents.push(Top { line, ..top.map_err(|error| Fault(position.line(), describe_json(&error)))? });
+    let mut window = Window::new(input);
+    while is_json && start.trim_ascii_start().starts_with(b"{") && window.take_mark(b'{')? {
+        let in_our_words = |Fault(line, message)| Fault(line, message.replace(PARSERS_DEPTH_LIMIT, &too_deep()));
+        add(json_top::<P>(&mut window).map_err(in_our_words)?);
     }
-    let lines_of_json = position.lines.get();
+    let lines_of_json = window.line - 1;
+    let bytes_read = Cell::new(0);
+    let mut input = Counted { input: BufReader::new(window.into_rest()), bytes: &bytes_read };
     let mut bytes = 0;
     for parsed in serde_saphyr::read_with_options::<_, Spanned<YamlTop<P>>>(&mut input, options::<P>()) {
         let line_of = |error: &serde_saphyr::Error| error.location().map_or(0, |at| lines_of_json + at.line() as usize);
         let Spanned { value: YamlTop(mut top, _), referenced, .. } =
             parsed.map_err(|error| Fault(line_of(&error), describe_yaml(&error)))?;
         top.line = lines_of_json + referenced.line() as usize;
-        top.items.iter_mut().for_each(|(_, line)| *line += lines_of_json);
+        top.items.iter_mut().for_each(|item| item.line += lines_of_json);
         // The parser's budgets start anew with each document.
         bytes += top.bytes;
-        if bytes > ALIASED_BYTES + 4 * position.bytes.get() {
+        if bytes > ALIASED_BYTES + 4 * bytes_read.get() {
             return Err(Fault(top.line, TOO_MANY_ALIASES.into()));
         }
-        documents.push(top);
+        add(top);
     }
     Ok(documents)
+}
+
+/// The document whose brace has just been taken.
+fn json_top<P: Purpose>(window: &mut Window<impl Read>) -> Result<Top, Fault> {
+    let transcoded = |json: &str| serde_json::from_str(json).map(JsonNode::into_json);
+    let mut top = Top { json: "{".into(), line: window.line, ..Top::default() };
+    let mut keys = HashSet::new();
+    window.members(b'}', |window| {
+        let is_text = window.peek()?.is_none_or(|byte| byte == b'"');
+        is_text.then_some(()).ok_or_else(|| Fault(window.line, "key must be a string".into()))?;
+        let key = window.value(|key| NewKey(&mut keys).deserialize(&mut serde_json::Deserializer::from_str(key)))?;
+        window.expect(b':')?;
+        top.json.extend([&Value::from(key.as_str()).to_string(), ":"]);
+        if key == "items" && window.take_mark(b'[')? {
+            let mut position = 0;
+            window.members(b']', |window| {
+                window.peek()?;
+                let line = window.line;
+                let json = window.value(|json| P::is_wanted(json).then(|| transcoded(json)).transpose())?;
+                top.items.extend(json.map(|json| Item { json: P::reduce(json), line, position }));
+                position += 1;
+                Ok(())
+            })?;
+            top.json += "[]";
+        } else {
+            window.value(|json| Ok(top.json += json))?;
+        }
+        top.json.push(',');
+        Ok(())
+    })?;
+    let json = transcoded(&closed(top.json, '}')).map_err(|error| fault_at(top.line, &error))?;
+    Ok(Top { json, ..top })
 }
 
 /// A snippet would print the lines around an error, which may be Secret data. The size of the file bounds the
@@ -128,12 +173,6 @@ fn too_deep() -> String {
     format!("nested deeper than the limit of {MAX_DEPTH} levels")
 }
 
-/// Its position is within one value, and not in the file.
-fn describe_json(error: &serde_json::Error) -> String {
-    let position = format!(" at line {} column {}", error.line(), error.column());
-    error.to_string().replace(&position, "").replace(PARSERS_DEPTH_LIMIT, &too_deep())
-}
-
 fn given_twice(key: &str) -> String {
     match key {
         "apiVersion" | "kind" | "items" | "metadata" => {
@@ -143,78 +182,14 @@ fn given_twice(key: &str) -> String {
     }
 }
 
-/// How much of the input has been read.
-#[derive(Default)]
-struct Position {
-    bytes: Cell<usize>,
-    lines: Cell<usize>,
-}
-
-impl Position {
-    fn line(&self) -> usize {
-        self.lines.get() + 1
-    }
-}
-
 struct Counted<'a, R> {
     input: R,
-    position: &'a Position,
-}
-
-impl<R: BufRead> Counted<'_, R> {
-    /// Returns whether a brace follows the white space.
-    fn skip_to_brace(&mut self) -> io::Result<bool> {
-        while self.input.fill_buf()?.first().is_some_and(u8::is_ascii_whitespace) {
-            self.read_exact(&mut [0])?;
-        }
-        Ok(self.input.fill_buf()?.starts_with(b"{"))
-    }
+    bytes: &'a Cell<usize>,
 }
 
 impl<R: Read> Read for Counted<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.input.read(buffer)?;
-        self.position.bytes.update(|bytes| bytes + read);
-        self.position.lines.update(|lines| lines + buffer[..read].iter().filter(|byte| **byte == b'\n').count());
-        Ok(read)
-    }
-}
-
-/// Reads one item of a List, with its line.
-trait Items<'de>: DeserializeSeed<'de, Value = (String, usize)> + Copy {
-    type Node: Node;
-}
-
-#[derive(Clone, Copy)]
-struct JsonItems<'a>(&'a Position);
-
-#[derive(Clone, Copy)]
-struct YamlItems;
-
-impl<'de> Items<'de> for JsonItems<'_> {
-    type Node = JsonNode;
-}
-
-impl<'de> Items<'de> for YamlItems {
-    type Node = YamlNode;
-}
-
-impl<'de> DeserializeSeed<'de> for JsonItems<'_> {
-    type Value = (String, usize);
-
-    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<Self::Value, D::Error> {
-        let line = self.0.line();
-        Ok((JsonNode::deserialize(d)?.into_json(), line))
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for YamlItems {
-    type Value = (String, usize);
-
-    fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<Self::Value, D::Error> {
-        let node = YamlNode::deserialize(d)?;
-        let line = node.line;
-        Ok((node.into_json(), line))
+        self.input.read(buffer).inspect(|read| self.bytes.update(|bytes| bytes + read))
     }
 }
 
@@ -222,7 +197,7 @@ struct YamlTop<P>(Top, PhantomData<P>);
 
 impl<'de, P: Purpose> Deserialize<'de> for YamlTop<P> {
     fn deserialize<D: Deserializer<'de>>(d: D) -> Result<Self, D::Error> {
-        d.deserialize_any(TopVisitor::<P, _>(YamlItems, PhantomData)).map(|top| Self(top, PhantomData))
+        d.deserialize_any(TopVisitor::<P>(PhantomData)).map(|top| Self(top, PhantomData))
     }
 }
 
@@ -238,9 +213,9 @@ impl<'de> DeserializeSeed<'de> for NewKey<'_> {
     }
 }
 
-struct TopVisitor<P, I>(I, PhantomData<P>);
+struct TopVisitor<P>(PhantomData<P>);
 
-impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for TopVisitor<P, I> {
+impl<'de, P: Purpose> Visitor<'de> for TopVisitor<P> {
     type Value = Top;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -258,8 +233,8 @@ impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for TopVisitor<P, I> {
         let mut keys = HashSet::new();
         while let Some(key) = map.next_key_seed(NewKey(&mut keys))? {
             let value = match key.as_str() {
-                "items" => map.next_value_seed(ItemList::<P, I>(self.0, &mut top, PhantomData))?,
-                _ => map.next_value::<I::Node>()?.into_json(),
+                "items" => map.next_value_seed(ItemList::<P>(&mut top, PhantomData))?,
+                _ => map.next_value::<YamlNode>()?.into_json(),
             };
             top.json.extend([&to_json::<A::Error>(key)?, ":", &value, ","]);
         }
@@ -268,9 +243,9 @@ impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for TopVisitor<P, I> {
 }
 
 /// Moves the items to the document, and gives the JSON that takes their place.
-struct ItemList<'a, P, I>(I, &'a mut Top, PhantomData<P>);
+struct ItemList<'a, P>(&'a mut Top, PhantomData<P>);
 
-impl<'de, P: Purpose, I: Items<'de>> DeserializeSeed<'de> for ItemList<'_, P, I> {
+impl<'de, P: Purpose> DeserializeSeed<'de> for ItemList<'_, P> {
     type Value = String;
 
     fn deserialize<D: Deserializer<'de>>(self, d: D) -> Result<String, D::Error> {
@@ -278,7 +253,7 @@ impl<'de, P: Purpose, I: Items<'de>> DeserializeSeed<'de> for ItemList<'_, P, I>
     }
 }
 
-impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for ItemList<'_, P, I> {
+impl<'de, P: Purpose> Visitor<'de> for ItemList<'_, P> {
     type Value = String;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -294,13 +269,17 @@ impl<'de, P: Purpose, I: Items<'de>> Visitor<'de> for ItemList<'_, P, I> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<String, A::Error> {
-        super::transcode::Transcoder::<I::Node>(PhantomData).visit_map(map)
+        super::transcode::Transcoder::<YamlNode>(PhantomData).visit_map(map)
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<String, A::Error> {
-        while let Some((json, line)) = seq.next_element_seed(self.0)? {
-            self.1.bytes += json.len();
-            self.1.items.push((P::reduce(json), line));
+        let mut position = 0;
+        while let Some(node) = seq.next_element::<YamlNode>()? {
+            let line = node.line;
+            let json = node.into_json();
+            self.0.bytes += json.len();
+            self.0.items.extend(P::is_wanted(&json).then(|| Item { json: P::reduce(json), line, position }));
+            position += 1;
         }
         Ok("[]".into())
     }

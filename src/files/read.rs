@@ -1,8 +1,9 @@
 //! From paths to documents.
 
 use std::{
+    cell::RefCell,
     fs::File,
-    io::{self, BufReader, Read},
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -12,7 +13,8 @@ use serde_saphyr::DuplicateKeyPolicy;
 
 use super::{
     Document, Error,
-    parse::{self, Fault, MAX_FILE_BYTES, Purpose},
+    json::Fault,
+    parse::{self, MAX_FILE_BYTES, Purpose},
     place::Text,
     reduce::{ConfigText, without_data},
 };
@@ -30,6 +32,8 @@ struct Objects;
 struct Dump;
 /// The same, but for the values of ConfigMaps.
 struct SearchedDump;
+/// Whole objects, but only those that pass the [`SIEVE`].
+struct Sifted;
 /// Our own kinds of file, in which a key that is given twice is a mistake.
 struct Settings;
 
@@ -51,6 +55,21 @@ impl Purpose for SearchedDump {
 
     fn reduce(json: String) -> Box<str> {
         without_data(&json, ConfigText::Whole).unwrap_or(json).as_str().into()
+    }
+}
+
+type Sieve = Box<dyn FnMut(&str) -> bool>;
+
+thread_local! {
+    /// The YAML parser makes documents by their type alone, so this cannot be passed to it.
+    static SIEVE: RefCell<Option<Sieve>> = const { RefCell::new(None) };
+}
+
+impl Purpose for Sifted {
+    const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::PassThrough;
+
+    fn is_wanted(json: &str) -> bool {
+        SIEVE.with_borrow_mut(|sieve| sieve.as_mut().is_none_or(|is_wanted| is_wanted(json)))
     }
 }
 
@@ -98,6 +117,18 @@ pub fn read_dump(paths: &[PathBuf], config_text: ConfigText) -> Result<Option<Ve
         ConfigText::Names => read_for::<Dump>(paths),
         ConfigText::Whole => read_for::<SearchedDump>(paths),
     }
+}
+
+/// The same, with whole objects, of which only the wanted ones are ever kept. `is_wanted` is also given each List,
+/// without its items, if none of those was wanted.
+pub fn read_sifted(
+    paths: &[PathBuf],
+    is_wanted: impl FnMut(&str) -> bool + 'static,
+) -> Result<Option<Vec<Document>>, Error> {
+    SIEVE.set(Some(Box::new(is_wanted)));
+    let documents = read_for::<Sifted>(paths);
+    SIEVE.set(None);
+    documents
 }
 
 pub fn read_settings(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
@@ -149,7 +180,7 @@ fn parse_input<P: Purpose>(name: &str, input: impl Read) -> Result<Option<Vec<Do
     let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&mut limited);
     let mut start = Vec::new();
     decoded.by_ref().take(REMEMBERED_BYTES).read_to_end(&mut start).map_err(|error| Error::at(name, error))?;
-    let parsed = parse::documents::<P>(&start, BufReader::new(start.as_slice().chain(decoded)));
+    let parsed = parse::documents::<P>(&start, start.as_slice().chain(decoded));
     if limited.limit() == 0 {
         return Err(Error::at(name, TOO_LARGE));
     }
@@ -158,8 +189,8 @@ fn parse_input<P: Purpose>(name: &str, input: impl Read) -> Result<Option<Vec<Do
         Fault(line, message) => Error::at(format!("{name}:{line}"), message),
     })?;
     let file = Arc::new(Text { name: name.into(), start: String::from_utf8_lossy(&start).into() });
-    let is_empty = parsed.is_empty();
+    let Some(parsed) = parsed else { return Ok(None) };
     let mut documents = Vec::new();
     parsed.into_iter().for_each(|top| Document::unwrap_top::<P>(top, &file, &mut documents));
-    Ok((!is_empty).then_some(documents))
+    Ok(Some(documents))
 }

@@ -56,6 +56,29 @@ impl Inventory {
     ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
         let now = Timestamp::now();
         let Found { referrers, unseen, .. } = self.search(addresses, &[]).await?;
+        Ok((self.sort_out(&referrers, addresses, now).await?, unseen))
+    }
+
+    /// The same, of only Pods and what has a template for them.
+    pub(super) async fn pods_of(
+        &mut self,
+        addresses: &BTreeSet<Address>,
+    ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
+        let now = Timestamp::now();
+        let search = self.search_for_names(addresses)?;
+        let namespaces = BTreeSet::from_iter(addresses.iter().map(|address| Scope::within(&address.namespace)));
+        let read = async |kind: &Kind| examine(self.reader(), kind, namespaces.clone(), &search).await;
+        let Scan { kept, unseen } = self.sweep("Looking for Pods", consumers::has_pod_spec, read).await?;
+        Ok((self.sort_out(&Referrers::new(kept, Vec::new()), addresses, now).await?, unseen))
+    }
+
+    /// `now` is from before the referrers were read.
+    async fn sort_out(
+        &mut self,
+        referrers: &Referrers,
+        addresses: &BTreeSet<Address>,
+        now: Timestamp,
+    ) -> anyhow::Result<BTreeMap<Address, Vec<Consumer>>> {
         let wanted = Vec::from_iter(addresses.iter().filter(|address| self.has_known_referrers(address)));
         let taken_up = Vec::from_iter(wanted.iter().copied().filter(|address| referrers.take_up(address)));
         self.ask(|_, needs| needs.authorships.extend(taken_up.iter().copied().cloned())).await?;
@@ -63,14 +86,18 @@ impl Inventory {
             let history = self.snapshot.authorship(address).map(|it| it.history.clone()).unwrap_or_default();
             (address.clone(), referrers.consumers_of(address, &history, now))
         };
-        Ok((wanted.into_iter().map(consumers_of).collect(), unseen))
+        Ok(wanted.into_iter().map(consumers_of).collect())
+    }
+
+    fn search_for_names(&self, addresses: &BTreeSet<Address>) -> anyhow::Result<Arc<Search>> {
+        let wanted = addresses.iter().filter(|address| CONSUMED.contains(&address.resource.as_str()));
+        let with_object = |it: &Address| (it.clone(), self.snapshot.world.index.peek(it).map(|(_, object)| object));
+        Ok(Arc::new(Search::new(wanted.map(with_object).collect(), vocabulary(&self.snapshot))?))
     }
 
     /// `ignored` are kinds and API groups that are not to be read.
     pub async fn search(&mut self, addresses: &BTreeSet<Address>, ignored: &[String]) -> anyhow::Result<Found> {
-        let wanted = addresses.iter().filter(|address| CONSUMED.contains(&address.resource.as_str()));
-        let with_object = |it: &Address| (it.clone(), self.snapshot.world.index.peek(it).map(|(_, object)| object));
-        let search = Arc::new(Search::new(wanted.map(with_object).collect(), vocabulary(&self.snapshot))?);
+        let search = self.search_for_names(addresses)?;
         let mut found = self.referrers_of_any_kind(&search, ignored).await?;
         let references: Vec<_> = self.snapshot.world.policies.iter().flat_map(Policy::references).cloned().collect();
         for reference in references.iter().filter(|it| addresses.iter().any(|address| address.resource == it.to)) {
@@ -108,12 +135,12 @@ impl Inventory {
             return Ok(Scan::default());
         }
         let namespaces = BTreeSet::from_iter(wanted.iter().map(|address| Scope::within(&address.namespace)));
-        let read = async |kind: &Kind, reach: Reach| {
-            let mut found = examine(self.reader(), kind, self.scopes_of(kind, reach, &namespaces), search).await?;
+        let read = async |kind: &Kind| {
+            let mut found = examine(self.reader(), kind, self.scopes_of(kind, &namespaces), search).await?;
             Self::drop_needless_gaps(kind, &mut found.unseen);
             Ok(found)
         };
-        let mut found = self.sweep(ignored, read).await?;
+        let mut found = self.sweep("Looking for references", |it| self.reach_of(it, ignored).is_some(), read).await?;
         if wanted.iter().any(|address| address.resource == "secrets") {
             let mut through_stores = self.referrers_through_stores(search, ignored);
             through_stores.unseen.retain(|gap| !found.unseen.contains(gap));
@@ -125,10 +152,11 @@ impl Inventory {
     }
 
     /// A value anywhere may name an object with its namespace, so most kinds are read in all namespaces.
-    fn scopes_of(&self, kind: &Kind, reach: Reach, namespaces: &BTreeSet<Scope>) -> BTreeSet<Scope> {
+    fn scopes_of(&self, kind: &Kind, namespaces: &BTreeSet<Scope>) -> BTreeSet<Scope> {
+        let is_local = Reach::of(&kind.resource).is_some_and(|reach| reach.is_local);
         let is_worth_trying = namespaces.len() <= MOST_NAMESPACES_TRIED || consumers::has_pod_spec(&kind.resource);
         match kind.namespaced {
-            true if reach.is_local && (is_worth_trying || self.is_dump()) => namespaces.clone(),
+            true if is_local && (is_worth_trying || self.is_dump()) => namespaces.clone(),
             true if is_worth_trying && !self.is_dump() => namespaces.iter().cloned().chain([Scope::All]).collect(),
             _ => [Scope::All].into(),
         }

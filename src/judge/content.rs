@@ -55,15 +55,24 @@ fn digest(value: &RawValue) -> Digest {
 /// As the API server would have stored the value: it reads null as empty, and base64 over several lines.
 fn digest_in_file(value: &RawValue, encoding: Encoding) -> Digest {
     let Ok(text) = serde_json::from_str::<Option<String>>(value.get()) else { return digest(value) };
-    let is_placeholder = |bytes: &[u8]| PLACEHOLDERS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(bytes));
     let mut text = text.unwrap_or_default();
     if encoding == Encoding::Base64 {
         text.retain(|c| c != '\n' && c != '\r');
-        if STANDARD.decode(&text).map_or(true, |decoded| is_placeholder(&decoded)) {
+        if is_redacted(&text) {
             return REDACTED;
         }
     }
     if is_placeholder(text.as_bytes()) { REDACTED } else { Digest::of(&Value::from(text).to_string()) }
+}
+
+/// Whether someone has put something else in the place of a Secret's base64.
+pub fn is_redacted(text: &str) -> bool {
+    let decoded = STANDARD.decode(text).or_else(|_| STANDARD.decode(text.replace(['\n', '\r'], "")));
+    is_placeholder(text.as_bytes()) || decoded.map_or(true, |decoded| is_placeholder(&decoded))
+}
+
+fn is_placeholder(bytes: &[u8]) -> bool {
+    PLACEHOLDERS.iter().any(|it| it.as_bytes().eq_ignore_ascii_case(bytes))
 }
 
 /// The number that a dump keeps in the place of a value.

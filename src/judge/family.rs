@@ -68,6 +68,12 @@ impl Family {
         Some(&self.nodes.get(node.parent.checked_sub(1)?)?.link)
     }
 
+    /// The links between this node and the root, nearest first.
+    pub fn above<'a>(&'a self, node: &Node) -> impl Iterator<Item = &'a Link> + use<'a> {
+        let parent = |node: &Node| self.nodes.get(node.parent.checked_sub(1)?);
+        std::iter::successors(parent(node), move |node| parent(node)).map(|node| &node.link)
+    }
+
     /// Keeps the selected nodes, and those on the way to them.
     pub fn narrow(&mut self, is_selected: impl Fn(&Link) -> bool) {
         let mut stays = vec![false; self.nodes.len() + 1];

@@ -50,6 +50,10 @@ pub enum Unseen {
     Key(String),
     /// The states of so many copies.
     States(usize),
+    /// A part of an object that could not be searched, and why.
+    Body(Box<Source>, String),
+    /// What is wrong with the dump as a whole.
+    Dump(&'static str),
     /// A whole cluster, with what went wrong.
     Cluster(String),
     /// Something in another cluster than the current one.
@@ -93,6 +97,7 @@ impl Unseen {
             Self::Sources(_) => "SourcesUnknown",
             Self::Records(..) | Self::Key(_) => "RecordSealed",
             Self::States(_) => "NotJudged",
+            Self::Body(..) | Self::Dump(_) => "NotSearched",
             Self::Cluster(_) | Self::InCluster(..) => "ClusterNotRead",
         }
     }
@@ -141,6 +146,7 @@ impl Unseen {
             Self::TargetsOf(_, Gap::RuleNotUnderstood { rule, .. }) => format!("targets {rule}"),
             Self::TargetsOf(_, Gap::MissingField { field, .. }) => format!("targets {field}"),
             Self::TargetsOf(_, Gap::Unread(read)) => format!("targets {}", read.resource),
+            Self::Body(_, why) => why.clone(),
             Self::InCluster(cluster, unseen) => format!("{cluster} {}", unseen.cause()),
             other => other.to_string(),
         }
@@ -191,6 +197,8 @@ impl fmt::Display for Unseen {
                 count(*number, "copy", "copies")
             ),
             Self::Key(why) => write!(f, "sealed records cannot be opened: {why}"),
+            Self::Body(object, why) => write!(f, "{object} could not be searched in full: {why}"),
+            Self::Dump(fault) => write!(f, "the dump {fault}"),
             Self::Cluster(error) => f.write_str(error),
             Self::InCluster(cluster, unseen) => write!(f, "in cluster {}: {unseen}", quoted(cluster).trim_matches('"')),
         }

@@ -10,6 +10,7 @@ mod kcp;
 mod kyverno;
 mod kyverno_programs;
 mod lab;
+mod leak;
 mod life_cycle;
 mod operators;
 mod races;

@@ -33,7 +33,7 @@ fn with_us_and_without(program: &Program, story: impl Fn(&mut Lab)) {
     story(&mut lab);
 }
 
-fn typed(api_version: &str, kind: &str, place: &str, spec: Value) -> Value {
+pub fn typed(api_version: &str, kind: &str, place: &str, spec: Value) -> Value {
     merged(&object(api_version, kind, place), json!({"spec": spec}))
 }
 
@@ -85,7 +85,7 @@ fn fake_store(key: &str, value: &str) -> Value {
     typed(ESO, "ClusterSecretStore", "fake", json!({"provider": {"fake": {"data": [{"key": key, "value": value}]}}}))
 }
 
-fn reading(store: &str, interval: &str, more: Value) -> Value {
+pub fn reading(store: &str, interval: &str, more: Value) -> Value {
     merged(&json!({"refreshInterval": interval, "secretStoreRef": {"kind": "ClusterSecretStore", "name": store}}), more)
 }
 

@@ -2,7 +2,10 @@
 
 mod pods;
 
-use std::{collections::BTreeMap, env};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+};
 
 use k8s_openapi::{ByteString, jiff::Timestamp};
 use serde_json::{Value, from_value, json};
@@ -195,6 +198,77 @@ fn a_changed_key_reaches_volumes_and_containers_that_start_afterwards() {
     let fresh = ["volume", "projected", "restarted-variable", "restarted-sub-path", "new-variable", "new-sub-path"];
     let fresh = fresh.into_iter().chain(["other-key-variable", "other-key-sub-path", "config-volume"]);
     assert_readings(settled, stale.map(|case| (case, STALE)).chain(fresh.map(|case| (case, FRESH))));
+}
+
+#[test]
+fn rollout_status_is_not_done_while_any_process_has_the_old_value() {
+    let (old, new) = ("old-password", "new-password");
+    let mut readers = Readers::boot();
+    let secrets = ["db", "by-hand"].map(|name| readers.create_secret(name, old, json!({})));
+    let password = Source { kind: SECRET, name: "db", key: "password" };
+    let reloads = labels(json!({"reloads": "true"}));
+    // It ignores the signal, so each old Pod goes on for its whole grace period.
+    let slow = password.variable().template("slow").to_string().replace("trap exit TERM", "trap '' TERM");
+    let templates = [
+        ("variable", password.variable().template("variable")),
+        ("sub-path", password.sub_path().template("sub-path")),
+        ("init-volume", password.volume().in_init_container().template("init-volume")),
+        ("read-once", password.volume().read_once().template("read-once")),
+        ("reloading", merged(&password.volume().template("reloading"), reloads)),
+        ("by-hand", Source { name: "by-hand", ..password }.variable().template("by-hand")),
+        (
+            "slow",
+            merged(&serde_json::from_str(&slow).unwrap(), json!({"spec": {"terminationGracePeriodSeconds": 150}})),
+        ),
+    ];
+    for (case, template) in templates {
+        let spec = json!({"spec": {"selector": {"matchLabels": {"case": case}}, "template": template}});
+        readers.admin().create(&merged(&object("apps/v1", "Deployment", &format!("{NAMESPACE}/{case}")), spec));
+        readers.sources.insert(case.into(), password);
+    }
+    readers.await_pods();
+    let cluster = &readers.node.cluster;
+    std::fs::write(cluster.dir().join("old"), old).unwrap();
+    for secret in &secrets {
+        readers.admin().patch(secret, json!({"stringData": {"user": new, "password": new}}));
+    }
+    readers.await_next_second();
+
+    let gate = "rollout status secret/db -n readers --old-value-file old --reloads reloads=true --timeout 0s -o json";
+    let (mut restarted, mut seen_stale) = (BTreeSet::new(), BTreeSet::new());
+    let mut readings = 0;
+    // The workloads are restarted one at a time, by the commands that are printed.
+    while let Some(receipt) =
+        Some(cluster.cli(&Vec::from_iter(gate.split(' '))).json()).filter(|it| it["done"] == false)
+    {
+        readings += 1;
+        assert!(readings < 600, "{receipt:#}");
+        let not_cleared = receipt["consumers"].as_array().unwrap().iter().filter(|it| it["hasOldValue"] != false);
+        let not_cleared = Vec::from_iter(not_cleared.map(|it| &it["object"]["name"]));
+        for pod in readers.node.pods(NAMESPACE).iter().filter(|pod| has(pod, old)) {
+            assert!(not_cleared.contains(&&pod["metadata"]["name"]), "{pod}: {receipt:#}");
+            let is_ending = pod["metadata"]["deletionTimestamp"].is_string();
+            seen_stale.insert((label(pod, "case").unwrap().to_owned(), is_ending));
+        }
+        let mut commands = receipt["left"].as_array().unwrap().iter().filter_map(|it| it["command"].as_str());
+        if let Some(command) = commands.next_back().filter(|command| restarted.insert(command.to_string())) {
+            readers.node.kubectl(&Vec::from_iter(command.split(' ').skip(1)));
+        }
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    }
+    println!("{readings} readings; seen with the old value, and whether ending: {seen_stale:?}");
+    let pods = readers.node.pods(NAMESPACE);
+    assert!(!pods.iter().any(|pod| has(pod, old)));
+    assert_eq!(pods.iter().filter(|pod| has(pod, new)).count(), readers.sources.len());
+    assert!(restarted.len() == readers.sources.len() - 1 && restarted.iter().all(|it| !it.contains("reloading")));
+    assert!(readers.sources.keys().all(|case| seen_stale.contains(&(case.clone(), false)) || case == "reloading"));
+    assert!(seen_stale.contains(&("slow".into(), true)));
+}
+
+/// Whether its process answers with this value now.
+fn has(pod: &Value, value: &str) -> bool {
+    let is_running = pod["status"]["containerStatuses"][0]["state"]["running"].is_object();
+    is_running && pod["status"]["podIP"].is_string() && try_read(pod).is_ok_and(|read| read.as_deref() == Some(value))
 }
 
 #[test]

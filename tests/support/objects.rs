@@ -37,6 +37,19 @@ pub fn secret(place: &str, metadata: Value) -> Value {
     merged(&object("v1", "Secret", place), json!({"metadata": metadata, "data": {"password": "b25l"}}))
 }
 
+/// A Secret with this text under one key.
+pub fn secret_holding(place: &str, key: &str, text: &str) -> Value {
+    merged(&object("v1", "Secret", place), json!({"data": {key: k8s_openapi::ByteString(text.into())}}))
+}
+
+/// A workload with one Pod of this spec.
+pub fn workload_of(kind: &str, place: &str, pod_spec: Value) -> Value {
+    let labels = json!({"app": place.split_once('/').unwrap().1});
+    let spec =
+        json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod_spec}});
+    merged(&object("apps/v1", kind, place), json!({"spec": spec}))
+}
+
 pub fn annotations(keys: Value) -> Value {
     json!({"metadata": {"annotations": keys}})
 }

@@ -35,6 +35,11 @@ impl PageStep {
         Self { command: self.command.replace(shown, real), output: self.output.replace(shown, real) }
     }
 
+    /// To be run in this folder.
+    pub fn within(&self, folder: &Path) -> Self {
+        Self { command: format!("cd '{}' && {}", folder.display(), self.command), output: self.output.clone() }
+    }
+
     /// In the repository, with our programs and the tools first on the PATH. Fails unless it prints what the page shows.
     pub fn follow(&self, shell: Command, tools: &[PathBuf]) -> Result<(), String> {
         let Self { command, output } = self;

@@ -120,6 +120,36 @@ spec:
                         fieldManager:
                           description: The field manager under which the tool writes for this resource alone.
                           type: string
+                        forceSync:
+                          description: How someone has the tool sync it now.
+                          properties:
+                            annotation:
+                              description: By giving this annotation a new value.
+                              type: string
+                            unless:
+                              description: If one holds, that does nothing.
+                              items:
+                                description: With only a path, it holds if that is set.
+                                properties:
+                                  is:
+                                    description: It holds if the value is one of these. One that is not set counts as "".
+                                    items:
+                                      type: string
+                                    type: array
+                                  isNot:
+                                    description: It holds if the value is none of these.
+                                    items:
+                                      type: string
+                                    type: array
+                                  path:
+                                    type: string
+                                required:
+                                - path
+                                type: object
+                              type: array
+                          required:
+                          - annotation
+                          type: object
                         pushes:
                           description: The keys in a store to which it sends what it reads.
                           items:

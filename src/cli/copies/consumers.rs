@@ -34,7 +34,7 @@ impl<'a> User<'a> {
     /// it refers itself.
     pub fn grouped(consumers: Option<&'a [Consumer]>) -> Vec<Self> {
         let mut groups = BTreeMap::<Identity, Self>::new();
-        for Consumer { object, tool, via, found, needs_restart, workload } in consumers.unwrap_or_default() {
+        for Consumer { object, tool, via, found, needs_restart, workload, .. } in consumers.unwrap_or_default() {
             let new = |object| Self {
                 object,
                 tool: *tool,

@@ -2,14 +2,10 @@
 
 mod consumers;
 mod draw;
-mod holdups;
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::ensure;
-use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
-use smol_str::SmolStr;
 use tokio::time::Instant;
 
 use super::{
@@ -17,16 +13,17 @@ use super::{
     durations::duration_between,
     exit::ATTENTION,
     input::Input,
-    output::{self, ConsumerJson, Format, Items, ReferenceJson},
-    target::{Target, not_found},
+    origin::{self, Origin},
+    output::{self, ConsumerJson, Format, Items, ReferenceJson, holdups},
     terminal,
 };
 use crate::{
     files::ConfigText,
-    inventory::{self, Changed},
+    inventory,
     judge::{
         Link, State, Unseen,
         family::{Family, Root},
+        rotation,
     },
     policy::Selector,
     progress,
@@ -34,22 +31,16 @@ use crate::{
 };
 
 #[derive(clap::Args)]
-#[command(mut_arg("kind", |arg| arg.required(false).required_unless_present("store_key")), after_help = "\
+#[command(mut_arg("since_time", |arg| arg.requires("wait")), after_help = "\
 Examples:
   kubectl provenance copies secret/registry -n platform
   kubectl provenance copies secret/db -n platform --consumers          Who depends on this?
-  kubectl provenance copies secret/db -n platform --wait --consumers   Is the rotation done, and what needs a restart?
+  kubectl provenance copies secret/db -n platform --wait --consumers   Have the copies arrived, and what needs a restart?
   kubectl provenance copies --store-key prod/db                        What does this key in a store feed?
   kubectl provenance copies externalsecret db -n platform -o dot | dot -Tsvg > copies.svg")]
 pub struct Args {
     #[command(flatten)]
-    target: Option<Target>,
-    /// In place of KIND/NAME: a key in a store outside the cluster, as operators' resources name it
-    #[arg(long, value_name = "KEY", conflicts_with = "kind", value_parser = store_key)]
-    store_key: Option<SmolStr>,
-    /// Leave out what is read from this store, named as in the output, since the value is not there
-    #[arg(long = "except-store", value_name = "STORE")]
-    excepted_stores: Vec<SmolStr>,
+    origin: Origin,
     /// Accepted for habit's sake: copies are always looked for in every namespace
     #[arg(short = 'A', long)]
     all_namespaces: bool,
@@ -62,15 +53,12 @@ pub struct Args {
     /// Also show what refers to the source and to each copy, and which Pods need a restart
     #[arg(long)]
     consumers: bool,
-    /// Wait until every copy is up to date and none is missing; exits 1 at the timeout
+    /// Wait until every copy is up to date; exits 1 at the timeout. Before you revoke, use `rollout status`
     #[arg(long, conflicts_with = "files")]
     wait: bool,
     /// How long to wait; 0s checks once
     #[arg(long, default_value = "5m", value_name = "DURATION", requires = "wait", value_parser = duration_between(0, 365 * 86_400))]
     timeout: Duration,
-    /// With --store-key: a time by which the key had its new value, in RFC 3339 [default: when the wait begins]
-    #[arg(long, value_name = "TIME", requires_all = ["wait", "store_key"], conflicts_with = "kind")]
-    since_time: Option<Timestamp>,
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Output>,
     #[command(flatten)]
@@ -87,11 +75,6 @@ enum Output {
     Mermaid,
 }
 
-fn store_key(text: &str) -> anyhow::Result<SmolStr> {
-    ensure!(!text.trim_matches('/').is_empty(), "expected a key, such as prod/db");
-    Ok(text.into())
-}
-
 impl Args {
     fn has_state_of(&self, link: &Link) -> bool {
         self.states.is_empty() || link.is_in_any(&self.states)
@@ -100,33 +83,27 @@ impl Args {
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let config_text = if args.consumers { ConfigText::Whole } else { ConfigText::Names };
-    let changed = args.wait.then(|| args.since_time.map_or_else(|| Changed::Before(Timestamp::now()), Changed::By));
+    let changed = args.wait.then(|| args.origin.changed());
     let read = async || {
         let mut clusters = args.input.open_at_start(globals, config_text).await?;
-        clusters.excepted_stores.clone_from(&args.excepted_stores);
-        let family = match &args.target {
-            Some(target) => {
-                let (kind, root) = target.resolve(&clusters.home, &args.input.source.namespace(globals)?)?;
-                inventory::family(&mut clusters, &kind, &root).await?
-            }
-            None => {
-                inventory::family_of_key(&mut clusters, &args.store_key.clone().unwrap_or_default(), changed).await?
-            }
-        };
+        let family = args.origin.family(&mut clusters, (&args.input, globals), changed).await?;
         anyhow::Ok((clusters, family))
     };
     let started = Instant::now();
     let (mut clusters, mut family) = read().await?;
-    let no_root = not_found(&family.root.resource, Some(&family.root.name), &family.root.namespace);
-    ensure!(family.root_standing != Root::Gone || !family.nodes.is_empty(), no_root);
+    origin::ensure_found(&family)?;
     if args.wait {
         let bar = progress::bar("Up to date", 0);
-        let show_progress = |family: &Family| holdups::show_progress(&bar, family);
-        (clusters, family) =
-            inventory::until_done((clusters, family), (started, args.timeout), read, show_progress).await;
+        let is_done = |(_, family): &(_, Family)| rotation::holdups(family).is_empty();
+        let show_progress = |(_, family): &(_, Family)| holdups::show_progress(&bar, family);
+        let first = ((clusters, family), started.elapsed());
+        let failure;
+        ((clusters, family), failure) =
+            inventory::until_done(first, started + args.timeout, read, is_done, show_progress).await;
+        family.unseen.extend(failure);
     }
     if family.root_standing == Root::Gone && !family.nodes.is_empty() {
-        terminal::note("warning", &format!("{no_root}, but copies of it remain"));
+        terminal::note("warning", &format!("{}, but copies of it remain", origin::no_root(&family)));
     }
     let unfinished = holdups::summary(&family).filter(|_| args.wait).map(|summary| (summary, holdups::lines(&family)));
 
@@ -187,15 +164,12 @@ fn render(args: &Args, family: &Family, links: &[&Link], unseen: &[Unseen]) -> a
 
 /// What lies above the root, and so outside the answer.
 fn note_sources(args: &Args, family: &Family) {
-    for (pusher, key) in &family.pushers {
-        terminal::note("note", &format!("{pusher} {key}, and would write over a change that is made in the store"));
-    }
+    origin::about_pushers(family).for_each(|note| terminal::note("note", &note));
     if !args.wait {
         let faulty = family.upstream.iter().filter(|link| !link.causes().is_empty());
         faulty.for_each(|link| terminal::note("warning", &holdups::about_upstream(link)));
-    } else if let Some(key) = family.root_keys.iter().find(|key| !key.is_pushed()) {
-        let advice = "after a change there, wait with --store-key";
-        terminal::note("note", &format!("this does not show whether {} has a newer value; {advice}", key.store));
+    } else if let Some(caveat) = origin::caveat_about_store(family) {
+        terminal::note("note", &caveat);
     }
 }
 

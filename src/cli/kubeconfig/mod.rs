@@ -98,6 +98,19 @@ impl Flags {
         Ok(merged)
     }
 
+    /// The flags that choose the same server, or that of another context. None of them is a credential.
+    pub fn for_kubectl(&self, other_context: Option<&str>) -> Vec<String> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
+        let own = |flag| set(flag).filter(|_| other_context.is_none());
+        let flags = [
+            ("kubeconfig", kubeconfig.as_deref()),
+            ("context", other_context.or(set(&self.context))),
+            ("cluster", own(&self.cluster)),
+            ("server", own(&self.server)),
+        ];
+        flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
+    }
+
     /// `None` where there is no kubeconfig, as in a Pod.
     pub fn context_name(&self) -> Option<String> {
         set(&self.context).map(Into::into).or_else(|| self.read_files().ok()?.current_context)

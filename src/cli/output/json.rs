@@ -94,7 +94,7 @@ pub struct ConsumerJson<'a> {
 }
 
 impl<'a> From<&'a Consumer> for ConsumerJson<'a> {
-    fn from(Consumer { object, tool, via, found, needs_restart, workload }: &'a Consumer) -> Self {
+    fn from(Consumer { object, tool, via, found, needs_restart, workload, .. }: &'a Consumer) -> Self {
         Self {
             object: object.into(),
             tool: *tool,

@@ -13,9 +13,11 @@ const MOST_WARNINGS: usize = 12;
 
 /// One line for each cause.
 pub fn warn(lead: &str, unseen: &[Unseen]) {
-    for line in abridged(Unseen::summarize(unseen), MOST_WARNINGS) {
-        terminal::note("warning", &format!("{lead}{line}"));
-    }
+    warnings(unseen).iter().for_each(|line| terminal::note("warning", &format!("{lead}{line}")));
+}
+
+pub fn warnings(unseen: &[Unseen]) -> Vec<String> {
+    abridged(Unseen::summarize(unseen), MOST_WARNINGS)
 }
 
 /// Those that have expired, and those that fitted nothing.

@@ -18,6 +18,22 @@ pub enum Format {
     Name,
 }
 
+/// For a command whose text has no other form.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Structured {
+    Json,
+    Yaml,
+}
+
+impl Structured {
+    pub fn render(self, document: &impl serde::Serialize) -> anyhow::Result<String> {
+        match self {
+            Self::Json => terminal::json(document),
+            Self::Yaml => terminal::yaml(document),
+        }
+    }
+}
+
 /// A table if there is no format.
 pub fn render(links: &[&Link], unseen: &[Unseen], format: Option<Format>) -> anyhow::Result<String> {
     Ok(match format {

@@ -1,3 +1,4 @@
+mod exposures;
 mod fields;
 mod names;
 mod restarts;

@@ -4,30 +4,30 @@ use serde_json::{Value, json};
 
 use super::names::{db, search};
 use crate::{
-    consumers::{History, Referrers, Restart, Restart::*},
+    consumers::{Consumer, History, Referrers, Restart, Restart::*},
     object::Kind,
     testing::{merged, metadata_of},
 };
 
 const CREATION: &str = "2026-01-01T09:00:00Z";
-const EARLY: &str = "2026-01-01T10:00:00Z";
+pub const EARLY: &str = "2026-01-01T10:00:00Z";
 const ROTATION: &str = "2026-01-01T11:00:00Z";
-const JUST_AFTER: &str = "2026-01-01T11:00:30Z";
-const LATE: &str = "2026-01-01T12:00:00Z";
-const NOW: &str = "2026-01-01T13:00:00Z";
+pub const JUST_AFTER: &str = "2026-01-01T11:00:30Z";
+pub const LATE: &str = "2026-01-01T12:00:00Z";
+pub const NOW: &str = "2026-01-01T13:00:00Z";
 
 fn wrote(key: &str, time: &str) -> Value {
     json!({"time": time, "fieldsV1": {"f:data": {format!("f:{key}"): {}}}})
 }
 
 /// Only `password` has changed since it was made.
-fn rotated() -> Value {
+pub fn rotated() -> Value {
     let entries = [wrote("user", CREATION), wrote("password", ROTATION)];
     let metadata = json!({"creationTimestamp": CREATION, "resourceVersion": "20", "managedFields": entries});
     json!({"metadata": metadata, "data": {"user": "", "password": ""}})
 }
 
-fn made_again(more: Value) -> Value {
+pub fn made_again(more: Value) -> Value {
     let metadata = json!({"creationTimestamp": ROTATION, "managedFields": [wrote("password", ROTATION)]});
     merged(&json!({"metadata": metadata, "data": {"password": ""}}), more)
 }
@@ -36,7 +36,7 @@ fn env_from(name: &str) -> Value {
     json!({"name": name, "envFrom": [{"secretRef": {"name": "db"}}]})
 }
 
-fn with_env_from() -> Value {
+pub fn with_env_from() -> Value {
     json!({"containers": [env_from("app")]})
 }
 
@@ -45,34 +45,34 @@ fn with_variable(reference: Value) -> Value {
     json!({"containers": [{"name": "app", "env": [variable]}]})
 }
 
-fn with_volume(mount: Value, source: Value) -> Value {
+pub fn with_volume(mount: Value, source: Value) -> Value {
     let container = json!({"name": "app", "volumeMounts": [merged(&json!({"name": "v"}), mount)]});
     let secret = merged(&json!({"secretName": "db"}), source);
     json!({"containers": [container], "volumes": [{"name": "v", "secret": secret}]})
 }
 
-fn with_plain_volume() -> Value {
+pub fn with_plain_volume() -> Value {
     with_volume(json!({}), json!({}))
 }
 
-fn pod(spec: Value, since: &str) -> Value {
+pub fn pod(spec: Value, since: &str) -> Value {
     let container = json!({"name": "app", "state": {"running": {"startedAt": since}}});
     let status = json!({"phase": "Running", "startTime": since, "containerStatuses": [container]});
     json!({"kind": "Pod", "metadata": {"resourceVersion": "30"}, "spec": spec, "status": status})
 }
 
-fn restarted(spec: Value, since: &str) -> Value {
+pub fn restarted(spec: Value, since: &str) -> Value {
     let mut pod = merged(&pod(spec, since), json!({"status": {"startTime": EARLY}}));
     pod["status"]["containerStatuses"][0]["restartCount"] = 1.into();
     pod
 }
 
-fn on(node: &str, pod: Value) -> Value {
+pub fn on(node: &str, pod: Value) -> Value {
     merged(&pod, json!({"spec": {"nodeName": node}}))
 }
 
-/// The verdict on the first of the objects.
-fn restart_at(now: &str, secret: &Value, objects: &[Value]) -> Restart {
+/// The uses by the first of the objects.
+pub fn consumers_at(now: &str, secret: &Value, objects: &[Value]) -> Vec<Consumer> {
     let examine = |(i, body): (usize, &Value)| {
         let body = merged(body, json!({"metadata": {"namespace": "team", "name": i.to_string()}}));
         let kind = body["kind"].as_str().unwrap();
@@ -81,7 +81,11 @@ fn restart_at(now: &str, secret: &Value, objects: &[Value]) -> Restart {
     };
     let referrers = Referrers::new(objects.iter().enumerate().map(examine).collect(), Vec::new());
     let consumers = referrers.consumers_of(&db(), &History::of(secret), now.parse().unwrap());
-    consumers.iter().filter(|it| it.object.name == "0").map(|it| it.needs_restart).max().unwrap()
+    consumers.into_iter().filter(|it| it.object.name == "0").collect()
+}
+
+fn restart_at(now: &str, secret: &Value, objects: &[Value]) -> Restart {
+    consumers_at(now, secret, objects).iter().map(|it| it.needs_restart).max().unwrap()
 }
 
 fn restart(pod: Value) -> Restart {

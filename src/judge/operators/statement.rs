@@ -41,6 +41,8 @@ pub struct Statement {
     pub store: Option<Store>,
     /// The name under which its operator writes for it alone.
     pub field_manager: Option<SmolStr>,
+    /// The annotation whose change makes its operator sync it.
+    pub sync_annotation: Option<SmolStr>,
     /// Only if it has a controller, which may have a spec for it.
     pub spec: Option<Spec>,
 }
@@ -124,6 +126,7 @@ impl Statement {
         let unread_field = undecodable.or(is_stripped.then(|| "spec".into()));
         let writes = described.writes.iter().filter(|_| unread_field.is_none());
         let entries = |accesses: &[Access]| accesses.iter().flat_map(|it| Entry::all(it, object, &body)).collect();
+        let force_sync = described.force_sync.iter().find(|it| !Condition::any(&it.unless, Cursor::at_root(&body)));
         Self {
             object: Source::of(kind, object),
             is_deleting: object.is_deleting(),
@@ -134,6 +137,7 @@ impl Statement {
             demands: fill(&described.demands, Cursor::at_root(&body)),
             store: Store::of(&kind.resource, &body),
             field_manager: fill(&described.field_manager, Cursor::at_root(&body)),
+            sync_annotation: force_sync.map(|it| it.annotation.as_str().into()),
             spec,
             unread_field,
         }

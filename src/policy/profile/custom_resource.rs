@@ -29,6 +29,18 @@ pub struct CustomResource {
     pub demands: Option<Text>,
     /// The field manager under which the tool writes for this resource alone.
     pub field_manager: Option<Text>,
+    /// How someone has the tool sync it now.
+    pub force_sync: Option<ForceSync>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ForceSync {
+    /// By giving this annotation a new value.
+    pub annotation: String,
+    /// If one holds, that does nothing.
+    #[serde(default)]
+    pub unless: Vec<Condition>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

@@ -12,6 +12,9 @@ customResources:
     status: &status
       observedGeneration: status.syncedResourceVersion
       syncedAt: status.refreshTime
+    forceSync:
+      annotation: force-sync
+      unless: [{path: spec.refreshPolicy, is: [CreatedOnce]}, {path: spec.refreshInterval, is: ["0", 0s, 0m, 0h]}]
     fieldManager: externalsecrets.external-secrets.io/{metadata.name}
     writes:
       - for: {when: [{path: spec.target.manifest.kind, is: ["", Secret]}]}
@@ -51,6 +54,7 @@ customResources:
         key: "{.name}"
   - resource: pushsecrets.external-secrets.io
     status: *status
+    forceSync: {annotation: force-sync}
     reads:
       - {resource: secrets, namespace: "{metadata.namespace}", key: "{spec.selector.secret.name}"}
       - for: {when: [{path: spec.selector.secret.selector}]}

@@ -23,6 +23,7 @@ customResources:
     status: &status
       conditions: [Ready, Healthy]
       observedGeneration: status.lastGeneration
+    forceSync: &resync {annotation: vso.hashicorp.com/resync}
     writes: &writes
       - name: "{spec.destination.name}"
         markerlessIf: [{path: spec.destination.create, isNot: ["true"]}]
@@ -33,6 +34,7 @@ customResources:
         pinnedIf: [{path: spec.version, isNot: ["", "0"]}]
   - resource: vaultdynamicsecrets.secrets.hashicorp.com
     status: *status
+    forceSync: *resync
     writes: *writes
     reads:
       - {store: "Vault mount {spec.mount}", mount: "{spec.mount}", key: "{spec.path}"}
@@ -41,6 +43,7 @@ customResources:
       conditions: [Ready, Healthy]
       observedGeneration: status.lastGeneration
       expiresAt: status.expiration
+    forceSync: *resync
     writes: *writes
     reads:
       - {store: "Vault mount {spec.mount}", mount: "{spec.mount}", key: "issue/{spec.role}"}

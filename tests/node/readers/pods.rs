@@ -36,6 +36,8 @@ pub struct Reader {
 
 enum Taker {
     App,
+    /// It reads its volume at its start, and never again.
+    AppOnce,
     InitContainer,
 }
 
@@ -88,6 +90,10 @@ impl Reader {
         Self { volume: self.volume.map(|(mount, _)| (mount, volume)), ..self }
     }
 
+    pub fn read_once(self) -> Self {
+        Self { taker: Taker::AppOnce, ..self }
+    }
+
     pub fn in_init_container(self) -> Self {
         Self { taker: Taker::InitContainer, ..self }
     }
@@ -98,13 +104,13 @@ impl Reader {
             (None, _) => format!("printf %s ${key} >{PAGE}"),
             // So each request reads the file again.
             (Some(_), Taker::App) => format!("/busybox ln -sf /in/{key} {PAGE}"),
-            (Some(_), Taker::InitContainer) => format!("/busybox cat /in/{key} >{PAGE}"),
+            (Some(_), Taker::AppOnce | Taker::InitContainer) => format!("/busybox cat /in/{key} >{PAGE}"),
         };
         let serve = format!("trap exit TERM; /busybox httpd -f -p {PORT} -h / & wait");
         let (mount, volume) = self.volume.clone().unzip();
         let taking = |name, script: &str| merged(&container(name, script, mount.clone()), self.environment.clone());
         let containers = match self.taker {
-            Taker::App => json!({"containers": [taking("app", &format!("{take}; {serve}"))]}),
+            Taker::App | Taker::AppOnce => json!({"containers": [taking("app", &format!("{take}; {serve}"))]}),
             Taker::InitContainer => {
                 json!({"initContainers": [taking("init", &take)], "containers": [container("app", &serve, None)]})
             }

@@ -1,6 +1,8 @@
 //! Before and after a rotation: who depends on a source, and whether all of its copies have followed.
 
 mod consumers;
+mod finding;
+mod revoking;
 mod targets;
 mod waiting;
 

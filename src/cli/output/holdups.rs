@@ -1,4 +1,4 @@
-//! What `copies --wait` is waiting for, in words.
+//! What a rotation is waiting for among the copies, in words.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 use crate::{
     cli::{output::states_text, terminal},
     judge::{
-        Link,
+        Link, Reference,
         family::Family,
         rotation::{Holdup, holdups},
     },
@@ -27,7 +27,11 @@ pub fn lines(family: &Family) -> Vec<String> {
     let holdups = holdups(family);
     let mut by_cause = BTreeMap::<String, (&Holdup<'_>, Vec<String>)>::new();
     for holdup in holdups.iter().filter(|holdup| !matches!(holdup, Holdup::Unseen)) {
-        by_cause.entry(predicate(holdup, 1)).or_insert((holdup, Vec::new())).1.push(subject(family, holdup));
+        by_cause
+            .entry(predicate(holdup, 1))
+            .or_insert((holdup, Vec::new()))
+            .1
+            .push(subject(family, holdup).to_string());
     }
     let line = |(holdup, objects): (&Holdup<'_>, Vec<String>)| {
         format!("{} {}", listed(&objects), predicate(holdup, objects.len()))
@@ -51,13 +55,13 @@ pub fn summary(family: &Family) -> Option<String> {
     })
 }
 
-fn subject(family: &Family, holdup: &Holdup<'_>) -> String {
+pub fn subject<'a>(family: &'a Family, holdup: &Holdup<'a>) -> &'a Reference {
     let link = if let Holdup::Upstream(link) = holdup { Some(*link) } else { holdup.link() };
-    link.map_or(&family.root, |link| &link.object).to_string()
+    link.map_or(&family.root, |link| &link.object)
 }
 
 /// For so many subjects.
-fn predicate(holdup: &Holdup<'_>, number: usize) -> String {
+pub fn predicate(holdup: &Holdup<'_>, number: usize) -> String {
     let is = if number == 1 { "is" } else { "are" };
     match holdup {
         Holdup::NoSource => "does not exist".into(),

@@ -1,0 +1,173 @@
+//! Whether the old value may be revoked: every copy has the new one, no Pod may have the old one, and no object
+//! holds it.
+
+mod remedies;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::jiff::Timestamp;
+use smol_str::SmolStr;
+
+use super::{
+    Location, Reference, Unseen,
+    family::Family,
+    rotation::{Holdup, holdups},
+};
+use crate::{
+    consumers::{CONSUMED, Consumer, Exposure, Reading},
+    holders::Holder,
+};
+
+pub struct Rollout {
+    pub family: Family,
+    pub pods: Vec<PodUse>,
+    /// `None` if the old value was not given.
+    pub holders: Option<Vec<Holder>>,
+    /// Why there may be more Pods or holders.
+    pub unseen: Vec<Unseen>,
+    /// When the reading ended.
+    pub time: Timestamp,
+    /// By resource, the annotation whose change makes its operator sync.
+    sync_annotations: BTreeMap<Location, SmolStr>,
+}
+
+/// One way in which a Pod takes a Secret or a ConfigMap.
+pub struct PodUse {
+    pub pod: Reference,
+    pub workload: Option<Reference>,
+    pub of: Reference,
+    pub via: String,
+    pub exposure: Exposure,
+    pub is_ending: bool,
+}
+
+/// Whether the object that a Pod takes has been deleted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gone {
+    Yes,
+    No,
+}
+
+/// Something that stands against revoking.
+pub enum Left<'a> {
+    Copy(Holdup<'a>),
+    Holder(&'a Holder),
+    /// Those of one workload, or one lone Pod.
+    Pods {
+        worst: &'a PodUse,
+        pods: Vec<&'a Reference>,
+    },
+}
+
+impl<'a> Left<'a> {
+    /// Pods that are ending count only once no other does.
+    fn of_pods(mut uses: Vec<&'a PodUse>) -> Option<Self> {
+        let worst = *uses.iter().max_by_key(|it| (!it.is_ending, it.exposure))?;
+        uses.retain(|it| it.is_ending == worst.is_ending);
+        let pods = BTreeMap::from_iter(uses.iter().map(|it| (&it.pod.name, &it.pod)));
+        Some(Self::Pods { worst, pods: pods.into_values().collect() })
+    }
+}
+
+impl PodUse {
+    /// `None` for what is no Pod, or only has the name somewhere.
+    pub fn of(consumer: &Consumer, of: &Reference, gone: Gone, reading: Reading) -> Option<Self> {
+        let pod = consumer.pod.as_ref().filter(|_| consumer.found.is_likely())?;
+        let exposure = match (gone, reading) {
+            (Gone::Yes, _) if pod.proves_an_object => Exposure::ObjectGone,
+            (Gone::Yes, _) => return None,
+            (Gone::No, Reading::MayBeOnce) => pod.exposure,
+            (Gone::No, Reading::Again) => pod.exposure_if_reloading,
+        };
+        Some(Self {
+            pod: consumer.object.clone(),
+            workload: consumer.workload.clone(),
+            of: of.clone(),
+            via: consumer.via.clone(),
+            exposure,
+            is_ending: pod.is_ending,
+        })
+    }
+
+    pub fn place_in(&mut self, cluster: &SmolStr) {
+        [&mut self.pod, &mut self.of].into_iter().chain(&mut self.workload).for_each(|it| it.place_in(cluster));
+    }
+
+    /// Its workload, or else itself.
+    pub fn top(&self) -> &Reference {
+        self.workload.as_ref().unwrap_or(&self.pod)
+    }
+}
+
+impl Rollout {
+    pub fn new(
+        family: Family,
+        (pods, holders, unseen): (Vec<PodUse>, Option<Vec<Holder>>, Vec<Unseen>),
+        sync_annotations: BTreeMap<Location, SmolStr>,
+        time: Timestamp,
+    ) -> Self {
+        let mut rollout = Self { family, pods, holders, unseen, time, sync_annotations };
+        // However young a Pod is, it has no newer value than its object.
+        let behind = rollout.objects_behind();
+        for pod in rollout.pods.iter_mut().filter(|it| it.exposure != Exposure::NotTaken) {
+            if behind.contains(&pod.of.location()) {
+                pod.exposure = Exposure::ObjectBehind;
+            }
+        }
+        rollout
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.left().is_empty() && self.all_unseen().is_empty()
+    }
+
+    /// All that keeps it from being done, and that could not be seen.
+    pub fn all_unseen(&self) -> Vec<Unseen> {
+        [&self.family.unseen[..], &self.unseen].concat()
+    }
+
+    /// In the order in which it is best mended.
+    pub fn left(&self) -> Vec<Left<'_>> {
+        let copies = self.holdups();
+        // That a copy which is behind has the old value says nothing new.
+        let named = BTreeSet::from_iter(copies.iter().filter_map(Holdup::link).map(|link| link.object.location()));
+        let is_named = |holder: &&Holder| holder.is_in_data() && named.contains(&holder.object.location());
+        let holders = self.holders.iter().flatten().filter(|holder| !is_named(holder)).map(Left::Holder);
+        let mut by_workload = BTreeMap::<_, Vec<&PodUse>>::new();
+        for pod in self.pods.iter().filter(|pod| !pod.exposure.is_clear()) {
+            by_workload.entry(pod.top().location()).or_default().push(pod);
+        }
+        let holders = Vec::from_iter(holders);
+        copies
+            .into_iter()
+            .map(Left::Copy)
+            .chain(holders)
+            .chain(by_workload.into_values().filter_map(Left::of_pods))
+            .collect()
+    }
+
+    /// A Secret needs no copy to be in use. A key or a resource that feeds nothing is more likely a mistake.
+    fn holdups(&self) -> Vec<Holdup<'_>> {
+        let has_data = CONSUMED.contains(&self.family.root.resource.as_str());
+        let mut holdups = holdups(&self.family);
+        holdups.retain(|it| !(matches!(it, Holdup::Unseen) || (has_data && matches!(it, Holdup::NoCopies))));
+        holdups
+    }
+
+    /// Those that have the old value, or may, and all that is made from them.
+    fn objects_behind(&self) -> BTreeSet<Location> {
+        let holdups = self.holdups();
+        let holders = self.holders.iter().flatten().filter(|holder| holder.is_in_data()).map(|holder| &holder.object);
+        let copies = holdups.iter().filter_map(Holdup::link).map(|link| &link.object);
+        let mut behind = BTreeSet::from_iter(holders.chain(copies).map(Reference::location));
+        behind.extend((!self.family.upstream.is_empty()).then(|| self.family.root.location()));
+        // A parent comes before its children.
+        for node in &self.family.nodes {
+            let parent = self.family.parent_of(node).map_or(&self.family.root, |link| &link.object);
+            if behind.contains(&parent.location()) {
+                behind.insert(node.link.object.location());
+            }
+        }
+        behind
+    }
+}
