@@ -7,7 +7,7 @@ use smol_str::SmolStr;
 
 use super::{
     connect::{Destination, Globals},
-    output::Shell,
+    output::{Discreet, Shell},
 };
 use crate::{
     files::{self, ConfigText, Document, Folders},
@@ -180,10 +180,10 @@ impl Input {
     }
 
     /// So that a command which we print goes to the cluster that we have read.
-    pub fn shell(&self, globals: &Globals) -> Shell {
+    pub fn shell<'a>(&self, globals: &Globals, discreet: &'a Discreet) -> Shell<'a> {
         let others = self.remotes.iter().map(|(id, context)| (id.into(), globals.cluster.for_kubectl(Some(context))));
         let home = self.kcp.workspace.is_none().then(|| (HOME, globals.cluster.for_kubectl(None)));
-        Shell(others.chain(home).collect())
+        Shell { connections: others.chain(home).collect(), discreet }
     }
 
     /// Behind a proxy, several clusters have one URL. Only the same context is surely the same cluster.

@@ -30,6 +30,7 @@ mod terminal;
 mod trace;
 mod uninstall;
 mod value_file;
+mod vouching;
 
 use std::process::ExitCode;
 

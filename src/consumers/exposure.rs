@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     history::History,
-    restart::{Delivery, NodeCache, Restart, Route, Uptake, VOLUME_LAG, is_before},
+    restart::{Delivery, NodeCache, Restart, Route, Selection, Uptake, VOLUME_LAG, is_before},
 };
 
 /// In rising order of what it takes to mend.
@@ -15,6 +15,7 @@ pub enum Exposure {
     TakenSince,
     Reloaded,
     VolumeBehind,
+    SharesAValue,
     ReadOnce,
     OrderUnknown,
     ObjectGone,
@@ -47,6 +48,7 @@ impl Exposure {
             Self::TakenSince => ("TakenSinceWrite", "it took the value after the last write"),
             Self::Reloaded => ("Reloads", "it can read the new value, and --reloads says that it does"),
             Self::VolumeBehind => ("VolumeBehind", "the kubelet may not have caught up with the write"),
+            Self::SharesAValue => ("SharesAValue", "that has a value of the source, and may have been written since"),
             Self::ReadOnce => ("MayHaveReadOnce", "it may have read the value only once, before the write"),
             Self::OrderUnknown => ("OrderUnknown", "nothing shows that it took the value after the last write"),
             Self::ObjectGone => ("ObjectGone", "that has been deleted, and may have held the old value"),
@@ -55,6 +57,10 @@ impl Exposure {
             Self::ObjectBehind => ("ObjectBehind", "that is not known to have the new value yet"),
         }
     }
+}
+
+fn lacks_a_key(delivery: &Delivery, history: &History) -> bool {
+    delivery.selection.keys.iter().flatten().any(|key| history.key_written(key).is_none())
 }
 
 impl Uptake {
@@ -73,6 +79,12 @@ impl Uptake {
             Self::Untold(at_start) => if_read_once(at_start),
             Self::Delivered(_) if cache == NodeCache::PerhapsEarlierObject && history.is_immutable => {
                 Exposure::CachedOnNode
+            }
+            // An optional key that is not there would be in doubt for good, in every new Pod too.
+            Self::Delivered(delivery) if delivery.selection.is_optional && lacks_a_key(delivery, history) => {
+                let selection = Selection { keys: None, ..delivery.selection.clone() };
+                Self::Delivered(Delivery { selection, ..*delivery.clone() }.into())
+                    .exposure(history, cache, now, reading)
             }
             Self::Delivered(delivery) => {
                 let delivered = match (self.restart(history, cache, now), delivery.route) {

@@ -59,6 +59,16 @@ impl History {
         }
     }
 
+    /// For an object that was seen to change between two times. A write that only takes something out moves no time
+    /// of its own, and nor does a deletion.
+    pub fn changed_between(mut self, after: Timestamp, by: Timestamp) -> Self {
+        if self.content_written.is_none_or(|written| written.as_second() < after.as_second()) {
+            let times = self.keys.iter_mut().flat_map(BTreeMap::values_mut);
+            times.chain([&mut self.content_written, &mut self.any_key_written]).for_each(|time| *time = Some(by));
+        }
+        self
+    }
+
     pub(super) fn lacks(&self, key: &str) -> bool {
         self.keys.as_ref().is_some_and(|keys| !keys.contains_key(key))
     }

@@ -34,6 +34,13 @@ pub fn has_pod_spec(resource: &str) -> bool {
     FIELDS.pod_specs.contains_key(resource)
 }
 
+/// Whether it is a workload that a new template does not make replace all of its Pods.
+pub fn is_held(body: &Value) -> bool {
+    let strategy = &body["spec"]["updateStrategy"];
+    let has_a_partition = strategy["rollingUpdate"]["partition"].as_u64() > Some(0);
+    body["spec"]["paused"] == true || strategy["type"] == "OnDelete" || has_a_partition
+}
+
 pub fn pointers(resource: &str, namespace: &str, body: &Value) -> Vec<Pointer> {
     let mut reader = Reader { namespace, pointers: Vec::new() };
     for kinds in FIELDS.other_kinds.iter().filter(|kinds| kinds.from.iter().any(|from| from == resource)) {

@@ -33,6 +33,8 @@ pub struct Consumer {
     /// The Deployment, CronJob or the like that it belongs to.
     pub workload: Option<Source>,
     pub pod: Option<Box<PodFacts>>,
+    /// It is a workload that a new template does not make replace all of its Pods.
+    pub is_held: bool,
 }
 
 /// What a Pod may have of an object, by one path.
@@ -60,6 +62,7 @@ pub struct Referrer {
     uses: Vec<Use>,
     owners: Vec<Address>,
     tenure: Tenure,
+    is_held: bool,
     /// Before any use is counted.
     pod: Option<Box<PodFacts>>,
 }
@@ -83,7 +86,16 @@ impl Referrer {
     }
 
     pub fn without_controller(object: Source, uses: Vec<Use>) -> Self {
-        Self { object, tool: None, controller: None, uses, owners: Vec::new(), tenure: Tenure::Unrelated, pod: None }
+        Self {
+            object,
+            tool: None,
+            controller: None,
+            uses,
+            owners: Vec::new(),
+            tenure: Tenure::Unrelated,
+            is_held: false,
+            pod: None,
+        }
     }
 
     pub fn owned_by(self, owners: Vec<Address>) -> Self {
@@ -92,6 +104,10 @@ impl Referrer {
 
     pub(super) fn with_tenure(self, tenure: Tenure) -> Self {
         Self { tenure, ..self }
+    }
+
+    pub(super) fn held_if(self, is_held: bool) -> Self {
+        Self { is_held, ..self }
     }
 
     /// One of a kind that a policy declares, with the values at that policy's path.
@@ -232,6 +248,7 @@ impl Referrers {
             needs_restart,
             workload: self.workload(referrer),
             pod: referrer.pod.clone(),
+            is_held: referrer.is_held,
         }
     }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     decode,
-    object::{Kind, fields, group_of},
+    object::{Fields, Kind, fields, group_of},
 };
 
 pub struct Document {
@@ -78,7 +78,9 @@ impl Document {
 
     /// `items` are those that the parser has taken out.
     fn unwrap_into<P: Purpose>(self, mut items: Vec<Item>, documents: &mut Vec<Self>) {
-        let own_items = || fields(&self.json)?.remove("items");
+        // A custom kind may end in `List` too, but only an object has a name.
+        let has_a_name = |top: &Fields<'_>| top.get("metadata").and_then(|it| fields(it)?.remove("name")).is_some();
+        let own_items = || fields(&self.json).filter(|top| !has_a_name(top))?.remove("items");
         let Some((item_kind, own_items)) = self.kind().strip_suffix("List").and_then(|kind| Some((kind, own_items()?)))
         else {
             if self.is_list_without_items() {

@@ -121,7 +121,7 @@ fn json_top<P: Purpose>(window: &mut Window<impl Read>) -> Result<Top, Fault> {
             })?;
             top.json += "[]";
         } else {
-            window.value(|json| Ok(top.json += json))?;
+            top.json += &window.value(|json| Ok(json.to_owned()))?;
         }
         top.json.push(',');
         Ok(())

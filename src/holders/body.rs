@@ -31,6 +31,7 @@ pub struct Examined {
 pub struct Outline {
     pub api_version: SmolStr,
     pub kind: SmolStr,
+    pub namespace: SmolStr,
     pub name: SmolStr,
     pub has_data: bool,
     /// It is a List, of which more is to come.
@@ -186,6 +187,7 @@ impl<'de> Visitor<'de> for &mut Walk<'_> {
         match self.path.as_str() {
             "apiVersion" => self.outline.api_version = text.into(),
             "kind" => self.outline.kind = text.into(),
+            "metadata.namespace" => self.outline.namespace = text.into(),
             "metadata.name" => self.outline.name = text.into(),
             "metadata.continue" => self.outline.is_a_page = !text.is_empty(),
             _ => {}

@@ -87,7 +87,7 @@ impl<'a> Layers<'a> {
         } else if let Ok(decoded) = BASE64.decode(bytes) {
             self.dig_under(Encoding::Base64, &decoded);
             return Some(decoded.len());
-        } else if bytes.iter().take(TELLING_BYTES).all(|it| !it.is_ascii_control() || it.is_ascii_whitespace()) {
+        } else if !looks_random(bytes) {
             self.dig_in_text(bytes);
         }
         None
@@ -106,15 +106,14 @@ impl<'a> Layers<'a> {
     /// Each step works on the result of the last, so the work does not branch.
     fn dig_in_text(&mut self, text: &[u8]) {
         let mut text = Cow::Borrowed(text);
+        self.look_without_indents(&text, None);
         for _ in 0..MOST_ESCAPINGS {
             let unescaped = without_escapes(&text).map(|plain| (plain, Encoding::Json));
             let undone = unescaped.or_else(|| Some((without_percents(&text)?, Encoding::Percent)));
             let Some((plain, encoding)) = undone else { break };
             self.look(&plain, Some(encoding));
+            self.look_without_indents(&plain, Some(encoding));
             text = plain.into();
-        }
-        if self.values.has_several_lines && memchr(b'\n', &text).is_some() {
-            self.look(&without_indents(&text), None);
         }
         let mut rest = &text[..];
         while let Some(run) = next_base64(&mut rest) {
@@ -126,10 +125,16 @@ impl<'a> Layers<'a> {
 
     /// `undone` is what was undone to get these bytes, besides the layers above.
     fn look(&mut self, bytes: &[u8], undone: Option<Encoding>) {
-        self.values.for_each_occurrence(bytes, |occurrence| {
-            let encodings = self.above.iter().copied().chain(undone).chain(occurrence.encoding);
-            self.found.entry(occurrence.value).or_insert_with(|| encodings.collect());
-        });
+        for (value, encoding) in self.values.first_occurrences(bytes) {
+            let encodings = self.above.iter().copied().chain(undone).chain(encoding);
+            self.found.entry(value).or_insert_with(|| encodings.collect());
+        }
+    }
+
+    fn look_without_indents(&mut self, text: &[u8], undone: Option<Encoding>) {
+        if self.values.has_several_lines && memchr(b'\n', text).is_some() {
+            self.look(&without_indents(text), undone);
+        }
     }
 
     /// What comes before the limit or before a damaged part is still searched.
@@ -145,6 +150,13 @@ impl<'a> Layers<'a> {
         }
         self.dig_under(Encoding::Gzip, &unpacked);
     }
+}
+
+/// As a key or a cipher's output does. Those are most of what base64 holds, and have no text to unescape.
+fn looks_random(bytes: &[u8]) -> bool {
+    let start = &bytes[..bytes.len().min(TELLING_BYTES)];
+    start.iter().filter(|byte| !byte.is_ascii()).count() * 4 > start.len()
+        && start.iter().any(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace())
 }
 
 /// Undoes JSON's escapes, and takes the backslash from any other, as in YAML or a shell. `None` if there is none.
@@ -180,7 +192,10 @@ fn without_percents(text: &[u8]) -> Option<Vec<u8>> {
 
 /// So that a key of several lines is found in a YAML block, and with either kind of line break.
 pub fn without_indents(text: &[u8]) -> Vec<u8> {
-    Vec::from_iter(text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii)).join(&b'\n')
+    let mut joined = Vec::with_capacity(text.len() + 1);
+    text.split(|byte| *byte == b'\n').for_each(|line| joined.extend(line.trim_ascii().iter().chain(b"\n")));
+    joined.pop();
+    joined
 }
 
 /// The next stretch that may be base64 of something long enough, with its lines joined.

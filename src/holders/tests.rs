@@ -94,6 +94,24 @@ fn a_key_of_several_lines_is_found_indented_and_with_other_line_breaks() {
 }
 
 #[test]
+fn a_file_of_several_lines_with_escapes_of_its_own_is_found_indented() {
+    let file = "{\n  \"private_key\": \"one\\ntwo\"\n}";
+    let in_yaml = format!("key: |\n  {}", file.replace('\n', "\n  "));
+    assert!(is_found(file, &in_yaml) && is_found(file, &json!([in_yaml]).to_string()));
+}
+
+#[test]
+fn a_value_is_found_with_its_quotes_or_its_dollar_signs_doubled() {
+    assert!(is_found("it's-a-secret", "key: 'it''s-a-secret'") && is_found("pa$(word)", "pa$$(word)"));
+}
+
+#[test]
+fn text_in_an_archive_is_unescaped_too() {
+    let archive = [&b"settings"[..], &[0; 500], b"db://u:pass%40word@h"].concat();
+    assert!(is_found("pass@word", &STANDARD.encode(gzip(&archive))));
+}
+
+#[test]
 fn a_value_is_found_across_the_lines_of_wrapped_base64() {
     let encoded = STANDARD.encode(format!("{}{PASSWORD}", " ".repeat(50)));
     assert!(is_found(PASSWORD, &format!("blob: |\n  {}\nnext: 1", wrapped(&encoded, 76, "\n  "))));

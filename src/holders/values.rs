@@ -1,6 +1,6 @@
 //! The values that are sought, each in the spellings that need no decoding to be seen.
 
-use std::ops::Range;
+use std::{collections::BTreeMap, ops::Range};
 
 use base64::{
     Engine,
@@ -37,8 +37,9 @@ impl Sought {
         (bytes.len() >= SHORTEST).then(|| Self { key: key.into(), bytes: bytes.into() })
     }
 
-    pub fn is_a_certificate(&self) -> bool {
+    pub fn is_only_certificates(&self) -> bool {
         self.bytes.starts_with(b"-----BEGIN CERTIFICATE-----")
+            && memchr::memmem::find(&self.bytes, b"KEY-----").is_none()
     }
 
     pub fn is_in(&self, text: &str) -> bool {
@@ -72,9 +73,8 @@ enum Form {
     },
 }
 
-pub(super) struct Occurrence {
-    pub value: usize,
-    pub encoding: Option<Encoding>,
+struct Occurrence {
+    encoding: Option<Encoding>,
     span: Range<usize>,
 }
 
@@ -89,15 +89,23 @@ impl Values {
         }
     }
 
-    pub(super) fn for_each_occurrence(&self, text: &[u8], mut each: impl FnMut(Occurrence)) {
+    /// The values that are in the text, each with its encoding there.
+    pub(super) fn first_occurrences(&self, text: &[u8]) -> BTreeMap<usize, Option<Encoding>> {
+        let mut found = BTreeMap::new();
         self.probes.for_each_candidate(text, |spelling, start| {
-            self.occurrence_at(&self.spellings[spelling], text, start).map(&mut each);
+            let spelling = &self.spellings[spelling];
+            if !found.contains_key(&spelling.value) {
+                found.extend(self.occurrence_at(spelling, text, start).map(|it| (spelling.value, it.encoding)));
+            }
         });
+        found
     }
 
     fn occurrence_at(&self, spelling: &Spelling, text: &[u8], start: usize) -> Option<Occurrence> {
         let span = start..start + spelling.text.len();
-        (text.get(span.clone())? == spelling.text).then_some(())?;
+        let there = text.get(span.clone())?;
+        // The end comes first, or a value that is padded with zeros would be compared in full at each of a run of them.
+        (there.last_chunk::<SHORTEST>() == spelling.text.last_chunk() && there == spelling.text).then_some(())?;
         let encoding = match spelling.form {
             Form::Plain => None,
             Form::WithPluses => Some(Encoding::Percent),
@@ -106,7 +114,7 @@ impl Values {
                 Some(has_the_edges(text, span.clone(), (lead, alphabet), value).then_some(Encoding::Base64)?)
             }
         };
-        Some(Occurrence { value: spelling.value, encoding, span })
+        Some(Occurrence { encoding, span })
     }
 
     /// For text that is to be shown, such as a name or an operator's message. A line in which a value is encoded
@@ -120,7 +128,9 @@ impl Values {
 
     fn without_spellings(&self, text: &str) -> String {
         let mut spans = Vec::new();
-        self.for_each_occurrence(text.as_bytes(), |found| spans.push(found.span));
+        self.probes.for_each_candidate(text.as_bytes(), |spelling, start| {
+            spans.extend(self.occurrence_at(&self.spellings[spelling], text.as_bytes(), start).map(|found| found.span));
+        });
         spans.sort_by_key(|span| span.start);
         let mut shown = Vec::new();
         let mut done = 0;
@@ -140,6 +150,11 @@ impl Spelling {
         let with_pluses = bytes.iter().map(|byte| if *byte == b' ' { b'+' } else { *byte }).collect();
         let mut forms = vec![(bytes.to_vec(), Form::Plain), (with_pluses, Form::WithPluses)];
         forms.extend(Some(without_indents(bytes)).filter(|text| text.len() >= SHORTEST).map(|it| (it, Form::Plain)));
+        // So YAML writes a quote between single quotes, and a Pod's spec a dollar sign.
+        for sign in [b'\'', b'$'] {
+            let doubled = bytes.iter().flat_map(|byte| std::iter::repeat_n(*byte, 1 + usize::from(*byte == sign)));
+            forms.push((doubled.collect(), Form::Plain));
+        }
         for (lead, alphabet) in ALPHABETS.iter().flat_map(|alphabet| [0, 1, 2].map(|lead| (lead, alphabet))) {
             let encoded = alphabet.encode([&[0; 2][..lead], bytes].concat());
             let unchanged = (lead * 8).div_ceil(6)..(lead + bytes.len()) * 8 / 6;
@@ -161,7 +176,7 @@ impl Spelling {
 fn has_the_edges(text: &[u8], span: Range<usize>, (lead, alphabet): (usize, &GeneralPurpose), value: &[u8]) -> bool {
     let decoded = || {
         let start = span.start.checked_sub(usize::from(lead > 0))?;
-        let end = span.end + usize::from((lead + value.len()) % 3 > 0);
+        let end = span.end + usize::from(!(lead + value.len()).is_multiple_of(3));
         alphabet.decode([&b"AA"[..lead], text.get(start..end)?].concat()).ok()
     };
     decoded().is_some_and(|decoded| decoded.get(lead..) == Some(value))

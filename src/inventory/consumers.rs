@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     cluster::Error,
-    consumers::{self, CONSUMED, Consumer, Reach, Referrer, Referrers, Search, Vocabulary},
+    consumers::{self, CONSUMED, Consumer, History, Reach, Referrer, Referrers, Search, Vocabulary},
     decision::view::{Gap, Read},
     index::{NAMESPACES, Scope},
     judge::{Depth, Link, Needs, Snapshot, Unseen, Why},
@@ -56,20 +56,21 @@ impl Inventory {
     ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
         let now = Timestamp::now();
         let Found { referrers, unseen, .. } = self.search(addresses, &[]).await?;
-        Ok((self.sort_out(&referrers, addresses, now).await?, unseen))
+        Ok((self.sort_out(&referrers, addresses, now, |_, history| history).await?, unseen))
     }
 
-    /// The same, of only Pods and what has a template for them.
+    /// The same, of only Pods and what has a template for them. `amend` adds what else is known of an object's writes.
     pub(super) async fn pods_of(
         &mut self,
         addresses: &BTreeSet<Address>,
+        amend: impl Fn(&Address, History) -> History,
     ) -> anyhow::Result<(BTreeMap<Address, Vec<Consumer>>, Vec<Unseen>)> {
         let now = Timestamp::now();
         let search = self.search_for_names(addresses)?;
         let namespaces = BTreeSet::from_iter(addresses.iter().map(|address| Scope::within(&address.namespace)));
         let read = async |kind: &Kind| examine(self.reader(), kind, namespaces.clone(), &search).await;
         let Scan { kept, unseen } = self.sweep("Looking for Pods", consumers::has_pod_spec, read).await?;
-        Ok((self.sort_out(&Referrers::new(kept, Vec::new()), addresses, now).await?, unseen))
+        Ok((self.sort_out(&Referrers::new(kept, Vec::new()), addresses, now, amend).await?, unseen))
     }
 
     /// `now` is from before the referrers were read.
@@ -78,13 +79,14 @@ impl Inventory {
         referrers: &Referrers,
         addresses: &BTreeSet<Address>,
         now: Timestamp,
+        amend: impl Fn(&Address, History) -> History,
     ) -> anyhow::Result<BTreeMap<Address, Vec<Consumer>>> {
         let wanted = Vec::from_iter(addresses.iter().filter(|address| self.has_known_referrers(address)));
         let taken_up = Vec::from_iter(wanted.iter().copied().filter(|address| referrers.take_up(address)));
         self.ask(|_, needs| needs.authorships.extend(taken_up.iter().copied().cloned())).await?;
         let consumers_of = |address: &Address| {
             let history = self.snapshot.authorship(address).map(|it| it.history.clone()).unwrap_or_default();
-            (address.clone(), referrers.consumers_of(address, &history, now))
+            (address.clone(), referrers.consumers_of(address, &amend(address, history), now))
         };
         Ok(wanted.into_iter().map(consumers_of).collect())
     }

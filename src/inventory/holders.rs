@@ -19,19 +19,33 @@ use crate::{
     holders::{Examined, Holder, Origin, Values, examine},
     index::{NAMESPACES, Scope},
     judge::{Needs, Reference, Snapshot, Unseen, Why, family::Family, is_redacted},
-    object::{Address, Kind, group_of_resource},
+    object::{Address, Kind, Object, group_of_resource},
 };
 
 /// The core group serves the same objects.
 const EVENTS_AGAIN: &str = "events.events.k8s.io";
 
 /// Where to look.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Range<'a> {
     /// Empty for all, and then cluster-scoped kinds are read too.
     pub namespace: &'a str,
-    /// Kinds and API groups that the user vouches for.
-    pub ignored_kinds: &'a [String],
+    pub vouched: &'a Vouched,
+}
+
+/// What the user says has nothing to do with the value.
+#[derive(Clone)]
+pub struct Vouched {
+    /// Kinds and API groups. They are not read.
+    pub kinds: Vec<String>,
+    /// As `namespace/name`. It excuses only what we cannot see of them.
+    pub objects: Vec<String>,
+}
+
+impl Vouched {
+    pub fn covers(&self, namespace: &str, name: &str) -> bool {
+        self.objects.iter().any(|it| it.split_once('/').unwrap_or(("", it)) == (namespace, name))
+    }
 }
 
 #[derive(Default)]
@@ -81,13 +95,15 @@ impl Inventory {
                 range.namespace.is_empty() || self.snapshot.catalog.get(resource).is_none_or(|it| it.namespaced);
             let holds_figures = group_of_resource(resource).ends_with("metrics.k8s.io");
             let is_repeated = resource == EVENTS_AGAIN && origin == Origin::Cluster;
-            is_in_range && !holds_figures && !is_repeated && !self.is_ignored(resource, range.ignored_kinds)
+            is_in_range && !holds_figures && !is_repeated && !self.is_ignored(resource, &range.vouched.kinds)
         };
         let read = async |kind: &Kind| {
             let its_kind = kind.clone();
             let values = values.clone();
-            let keep = move |object, json: &str| {
+            let vouched = range.vouched.clone();
+            let keep = move |object: Object, json: &str| {
                 let Examined { hits, doubt, .. } = examine(&values, json, &its_kind.kind, origin)?;
+                let doubt = doubt.filter(|_| !vouched.covers(&object.namespace, &object.name));
                 let doubt = doubt.map(|why| Unseen::Body(Reference::to(&its_kind, &object).into(), why.to_string()));
                 let holders = Vec::from_iter(hits.into_iter().map(|hit| Holder::new(&its_kind, &object, json, hit)));
                 Ok((!holders.is_empty() || doubt.is_some()).then_some((holders, doubt)))

@@ -42,7 +42,7 @@ pub use decisions::{Unready, awaited, changes};
 pub use dump::Dump;
 pub use explanation::{Facts, facts_about};
 pub use family::{Changed, add_consumers, family, family_of_key};
-pub use holders::{Holders, Range, holders};
+pub use holders::{Holders, Range, Vouched, holders};
 pub use kcp::Kcp;
 pub use live::Live;
 pub use open::Inventory;

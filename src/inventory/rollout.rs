@@ -6,26 +6,26 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::bail;
+use anyhow::ensure;
 use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
 use super::{
     Clusters, Inventory,
     clusters::unless_elsewhere,
-    holders::{Holders, Range, holders},
+    holders::{Holders, Range, Vouched, holders},
     reader::Extent,
     scan::{Scan, scan},
 };
 use crate::{
-    consumers::{CONSUMED, Consumer, Reading, objects_taken_by},
+    consumers::{CONSUMED, Consumer, History, Reading, objects_taken_by},
     decision::view::Lookup,
-    holders::{Sought, Values},
+    holders::{Holder, Sought, Values},
     index::Scope,
     judge::{
         Link, Location, Reference,
         family::Family,
-        rollout::{Gone, PodUse, Rollout},
+        rollout::{PodUse, Rollout, Supplier},
     },
     object::{Address, Kind, Object},
     policy::Selector,
@@ -38,38 +38,64 @@ pub struct Gate {
     pub keys: Vec<String>,
     /// The Pods whose programs read their volumes again.
     pub reloads: Option<Selector>,
-    pub ignored_kinds: Vec<String>,
+    pub vouched: Vouched,
     /// The Secrets and ConfigMaps that have had the old value at some reading. Their Pods keep it.
-    pub former_holders: RefCell<BTreeSet<Location>>,
+    pub former_holders: RefCell<BTreeMap<Location, Held>>,
+}
+
+/// An object had the old value after one time, and no longer by another.
+#[derive(Clone, Copy)]
+pub struct Held {
+    after: Timestamp,
+    lost_by: Option<Timestamp>,
+}
+
+impl Gate {
+    /// `holders` are all that a search has found which began at that time, and has just ended.
+    fn remember(&self, holders: &[Holder], began: Timestamp) {
+        let mut former = self.former_holders.borrow_mut();
+        former.values_mut().for_each(|held| _ = held.lost_by.get_or_insert_with(Timestamp::now));
+        let in_data = holders.iter().filter(|holder| holder.is_in_data());
+        former.extend(in_data.map(|holder| (holder.object.location(), Held { after: began, lost_by: None })));
+    }
 }
 
 /// The family must have been read just before. Pods come last, so none can have taken an old value unseen.
 pub async fn rollout(clusters: &mut Clusters, family: Family, gate: &Gate) -> anyhow::Result<Rollout> {
-    let present = family.links().filter(|link| !link.is_missing).map(|link| &link.object).chain([&family.root]);
-    let mut suppliers = BTreeSet::from_iter(present.map(Reference::location));
+    let mut suppliers = BTreeMap::new();
     let mut found = Holders::default();
+    let mut knows_mended_copies = false;
     if let Some(old_value) = &gate.old_value {
         // A copy that someone has made by hand, and has mended, is known only by its new value.
-        let sought = [vec![old_value.clone()], present_values(clusters, &family, &gate.keys).await?].concat();
-        let range = Range { namespace: "", ignored_kinds: &gate.ignored_kinds };
-        found = holders(clusters, &Arc::new(Values::new(sought)), range).await?;
+        let present = present_values(clusters, &family, &gate.keys).await?;
+        knows_mended_copies = !present.is_empty();
+        let sharing =
+            if present.len() > 1 && gate.keys.is_empty() { Supplier::SharesAValue } else { Supplier::Concerned };
+        let values = Arc::new(Values::new([vec![old_value.clone()], present].concat()));
+        let began = Timestamp::now();
+        found = holders(clusters, &values, Range { namespace: "", vouched: &gate.vouched }).await?;
         found.mark_traced(&family);
-        suppliers.extend(found.found.iter().filter(|it| it.is_in_data()).map(|it| it.object.location()));
+        suppliers.extend(found.found.iter().filter(|it| it.is_in_data()).map(|it| (it.object.location(), sharing)));
         found.found.retain(|holder| holder.value == 0);
-        let mut former = gate.former_holders.borrow_mut();
-        former.extend(found.found.iter().filter(|it| it.is_in_data()).map(|it| it.object.location()));
-        suppliers.extend(former.iter().cloned());
+        gate.remember(&found.found, began);
     }
-    suppliers.retain(|(_, address)| CONSUMED.contains(&address.resource.as_str()));
+    let members = family.links().filter(|link| !link.is_missing).map(|link| &link.object).chain([&family.root]);
+    let concerned =
+        Vec::from_iter(members.map(Reference::location).chain(gate.former_holders.borrow().keys().cloned()));
+    suppliers.extend(concerned.into_iter().map(|location| (location, Supplier::Concerned)));
+    suppliers.retain(|(_, address), _| CONSUMED.contains(&address.resource.as_str()));
 
     let names = BTreeSet::from_iter(family.links().map(|link| &link.object.name).chain([&family.root.name]));
-    let may_have_held_it = |address: &Address| gate.old_value.is_some() || names.contains(&address.name);
+    let may_have_held_it = |it: &Address| {
+        (gate.old_value.is_some() || names.contains(&it.name)) && !gate.vouched.covers(&it.namespace, &it.name)
+    };
     let mut unseen = found.unseen;
     let mut pods = Vec::new();
-    let with_suppliers = suppliers.iter().map(|(cluster, _)| cluster.clone());
+    let with_suppliers = suppliers.keys().map(|(cluster, _)| cluster.clone());
     for cluster in BTreeSet::from_iter(with_suppliers.chain(clusters.named_clusters())) {
-        let here = suppliers.iter().filter(|(its, _)| *its == cluster).map(|(_, address)| address.clone());
-        let read = async { clusters.reach(&cluster).await?.pod_uses(here.collect(), may_have_held_it, gate).await };
+        let here = suppliers.iter().filter(|((its, _), _)| *its == cluster).map(|((_, it), why)| (it.clone(), *why));
+        let read =
+            async { clusters.reach(&cluster).await?.pod_uses(&cluster, here.collect(), may_have_held_it, gate).await };
         let outcome = unless_elsewhere(&cluster, read.await)?;
         let mut scan = outcome.map_err(|gap| unseen.push(gap)).unwrap_or_default();
         scan.kept.iter_mut().for_each(|pod| pod.place_in(&cluster));
@@ -80,7 +106,9 @@ pub async fn rollout(clusters: &mut Clusters, family: Family, gate: &Gate) -> an
     unseen.retain(|gap| known.insert(gap.to_string()));
     let sync_annotations = sync_annotations(clusters, &family);
     let holders = gate.old_value.is_some().then_some(found.found);
-    Ok(Rollout::new(family, (pods, holders, unseen), sync_annotations, Timestamp::now()))
+    let time = Timestamp::now();
+    let rollout = Rollout { family, pods, holders, knows_mended_copies, unseen, time, sync_annotations };
+    Ok(rollout.with_pods_behind_their_objects())
 }
 
 /// Those of the Secrets and ConfigMaps that are nearest to the root. Many share a certificate that is no secret.
@@ -93,13 +121,12 @@ async fn present_values(clusters: &Clusters, family: &Family, keys: &[String]) -
         let Some(inventory) = clusters.get(&object.cluster) else { continue };
         data.extend(inventory.data_of(&object.address()).await?.into_iter().flatten());
     }
-    let is_lacking = |wanted: &&String| !data.is_empty() && data.iter().all(|(key, _)| key != *wanted);
-    if let Some(key) = keys.iter().find(is_lacking) {
-        bail!("{} has no key {key:?}", family.root);
-    }
+    let is_lacking = |wanted: &String| !data.is_empty() && data.iter().all(|(key, _)| key != wanted);
+    // What was typed is not repeated, since it may be the value.
+    ensure!(!keys.iter().any(is_lacking), "--key names no key of {}", family.root);
     data.retain(|(key, _)| keys.is_empty() || keys.iter().any(|wanted| wanted == key));
     let distinct = BTreeSet::from_iter(data.into_iter().map(|(_, value)| value));
-    Ok(distinct.iter().filter_map(|it| Sought::new("", it)).filter(|it| !it.is_a_certificate()).collect())
+    Ok(distinct.iter().filter_map(|it| Sought::new("", it)).filter(|it| !it.is_only_certificates()).collect())
 }
 
 fn sync_annotations(clusters: &Clusters, family: &Family) -> BTreeMap<Location, SmolStr> {
@@ -115,7 +142,8 @@ impl Inventory {
     /// Of the Pods that take these objects, or one that is gone and may have held the value.
     async fn pod_uses(
         &mut self,
-        mut objects: BTreeSet<Address>,
+        cluster: &SmolStr,
+        mut objects: BTreeMap<Address, Supplier>,
         may_have_held_it: impl Fn(&Address) -> bool,
         gate: &Gate,
     ) -> anyhow::Result<Scan<PodUse>> {
@@ -124,24 +152,37 @@ impl Inventory {
         let Scan { kept, mut unseen } = scan(self.reader(), (kind, [Scope::All].into(), Extent::Whole), taken).await?;
         let view = self.snapshot.view();
         let is_gone = |it: &Address| matches!(view.get(&it.resource, &it.namespace, &it.name), Lookup::Absent);
-        objects.extend(kept.into_iter().flatten().filter(|it| may_have_held_it(it) && is_gone(it)));
-        let gone = BTreeSet::from_iter(objects.iter().filter(|it| is_gone(it)).cloned());
+        objects.iter_mut().filter(|(address, _)| is_gone(address)).for_each(|(_, why)| *why = Supplier::JustGone);
+        for address in kept.into_iter().flatten().filter(|it| may_have_held_it(it) && is_gone(it)) {
+            objects.entry(address).or_insert(Supplier::Gone);
+        }
 
-        let (consumers, gaps) = self.pods_of(&objects).await?;
+        let with_what_we_saw = |address: &Address, history: History| match gate
+            .former_holders
+            .borrow()
+            .get(&(cluster.clone(), address.clone()))
+        {
+            Some(Held { after, lost_by: Some(lost_by) }) => history.changed_between(*after, *lost_by),
+            _ => history,
+        };
+        let (consumers, gaps) = self.pods_of(&objects.keys().cloned().collect(), with_what_we_saw).await?;
+        let held =
+            BTreeSet::from_iter(consumers.values().flatten().filter(|it| it.is_held).map(|it| it.object.uid.clone()));
         unseen.extend(gaps);
         let mut kept = Vec::new();
         for (address, consumers) in consumers {
             let kind = self.snapshot.catalog.get(&address.resource).cloned().unwrap_or_else(Kind::secret);
             let uid = self.snapshot.get(&address).map(|it| it.object.uid.clone()).unwrap_or_default();
             let of = Reference::new(&kind, &address.namespace, &address.name, &uid);
-            let gone = if gone.contains(&address) { Gone::Yes } else { Gone::No };
+            let supplier = objects.get(&address).copied().unwrap_or(Supplier::Concerned);
             let reading = |consumer: &Consumer| {
                 let reloads =
                     gate.reloads.as_ref().zip(consumer.pod.as_ref()).is_some_and(|(s, it)| s.matches(&it.labels));
                 if reloads { Reading::Again } else { Reading::MayBeOnce }
             };
-            kept.extend(consumers.iter().filter_map(|it| PodUse::of(it, &of, gone, reading(it))));
+            kept.extend(consumers.iter().filter_map(|it| PodUse::of(it, &of, supplier, reading(it))));
         }
+        kept.iter_mut().for_each(|pod: &mut PodUse| pod.is_held = held.contains(&pod.top().uid));
         Ok(Scan { kept, unseen })
     }
 }

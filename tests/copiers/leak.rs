@@ -246,12 +246,13 @@ fn every_holder_is_found_and_the_gate_stays_shut_until_the_last_is_mended() {
         lab.apply(object);
     }
     settle(&lab);
+    assert_left(&lab, "Pod team-a/debug");
+    kubectl(&lab, "delete pod/debug -n team-a");
     assert_left(&lab, "Secret team-b/shop");
     helm_upgrade(&lab, "shop", "secret", NEW);
     for object in [
         "ReplicaSet team-a/literal",
         "ControllerRevision team-a/cache",
-        "Pod team-a/debug",
         "Secret team-a/applied",
         "Secret team-b/sh.helm.release.v1.shop.v1",
         "Secret team-b/sh.helm.release.v1.shop.v3",
@@ -286,4 +287,33 @@ fn the_page_leads_from_the_first_command_to_exit_0() {
         step.follow(lab.cluster.command("bash".as_ref(), "admin"), &tools).unwrap_or_else(|error| panic!("{error}"));
         settle(&lab);
     }
+}
+
+#[test]
+fn a_key_in_a_store_is_rolled_out_by_the_printed_commands_alone() {
+    let lab = start();
+    kubectl(&lab, "delete secret/db -n platform");
+    let store = |value: &str| {
+        let fake = json!({"provider": {"fake": {"data": [{"key": "prod/db", "value": value}]}}});
+        lab.apply(&typed(ESO, "ClusterSecretStore", "fake", fake));
+    };
+    store(OLD);
+    let data = json!({"data": [{"secretKey": "password", "remoteRef": {"key": "prod/db"}}]});
+    lab.apply(&typed(ESO, "ExternalSecret", "team-a/vault", reading("fake", "1h", data)));
+    lab.cluster.admin.when(&object("v1", "Secret", "team-a/vault"), "written", |_| true);
+    lab.apply(&workload_of("Deployment", "team-a/web", pod_spec_using("vault")));
+    settle(&lab);
+    store(NEW);
+    let gate = format!("rollout status --store-key prod/db --since-time {} --timeout 0s -o json", Timestamp::now());
+    next_second();
+    for verb in ["annotate", "rollout"] {
+        let receipt = cli(&lab, &gate).json();
+        let commands =
+            Vec::from_iter(receipt["left"].as_array().unwrap().iter().filter_map(|it| it["command"].as_str()));
+        assert!(commands.len() == 1 && commands[0].starts_with(&format!("kubectl {verb}")), "{receipt:#}");
+        kubectl(&lab, commands[0].strip_prefix("kubectl ").unwrap());
+        settle(&lab);
+    }
+    cli(&lab, &gate).ok();
+    cli(&lab, "find --value-file old.txt").ok();
 }

@@ -10,7 +10,6 @@ use std::{
 };
 
 use anyhow::{Context as _, bail, ensure};
-use clap::builder::NonEmptyStringValueParser;
 
 use super::{
     connect::Globals,
@@ -19,6 +18,7 @@ use super::{
     output::{Discreet, Structured},
     target::{Target, not_found},
     terminal, value_file,
+    vouching::Vouching,
 };
 use crate::{
     consumers::CONSUMED,
@@ -48,9 +48,8 @@ pub struct Args {
     /// Search every namespace, which is the default
     #[arg(short = 'A', long)]
     all_namespaces: bool,
-    /// Do not read this kind or API group: you vouch that it does not hold the value; may be repeated
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
-    ignore_kind: Vec<String>,
+    #[command(flatten)]
+    vouching: Vouching,
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Structured>,
     #[command(flatten)]
@@ -74,7 +73,7 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     let typed = quarry.source.as_ref().map(|(_, source)| source.to_string()).unwrap_or_default();
     let discreet = Discreet::about(quarry.values.iter().filter(|value| !value.is_in(&typed)).cloned().collect());
     let report = search(&args, quarry, globals).await.map_err(|error| discreet.error(&error))?;
-    let shell = args.input.shell(globals);
+    let shell = args.input.shell(globals, &discreet);
     terminal::print(&match args.output {
         Some(format) => format.render(&discreet.document(&report.document(&shell))?)?,
         None => discreet.text(&report.text()),
@@ -121,15 +120,15 @@ async fn of_object(args: &Args, target: &Target, globals: &Globals) -> anyhow::R
 
 async fn search(args: &Args, Quarry { values, source, opened }: Quarry, globals: &Globals) -> anyhow::Result<Report> {
     let values = Arc::new(Values::new(values));
+    let namespace = globals.namespace.as_deref().filter(|_| source.is_none() && !args.all_namespaces);
     let (mut clusters, mut unseen) = match opened {
         Some(clusters) => (clusters, Vec::new()),
         None => {
             let keeps = if source.is_some() { Keeps::AlsoLineage } else { Keeps::Holders };
-            open(args, Sieve::new(values.clone(), keeps), globals).await?
+            open(args, Sieve::new(values.clone(), keeps, namespace), globals).await?
         }
     };
-    let namespace = globals.namespace.as_deref().filter(|_| source.is_none() && !args.all_namespaces);
-    let range = Range { namespace: namespace.unwrap_or_default(), ignored_kinds: &args.ignore_kind };
+    let range = Range { namespace: namespace.unwrap_or_default(), vouched: &args.vouching.vouched() };
     if let Some(namespace) = namespace.filter(|_| !clusters.home.is_dump()) {
         clusters.home.ensure_namespace(namespace).await?;
     }

@@ -50,7 +50,7 @@ impl Report {
         groups
     }
 
-    pub fn document(&self, shell: &Shell) -> Document<'_> {
+    pub fn document(&self, shell: &Shell<'_>) -> Document<'_> {
         let mut items = Vec::new();
         for (key, holders) in self.groups() {
             let remedy = |holder: &Holder| shell.remedy(&holder.remedy(self.root.as_ref()));

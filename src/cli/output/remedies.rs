@@ -13,17 +13,20 @@ use crate::{
     remedy::{Kubectl, Remedy},
 };
 
-/// By cluster, the flags with which kubectl reaches it.
-pub struct Shell(pub BTreeMap<SmolStr, Vec<String>>);
+pub struct Shell<'a> {
+    /// By cluster, the flags with which kubectl reaches it.
+    pub connections: BTreeMap<SmolStr, Vec<String>>,
+    pub discreet: &'a Discreet,
+}
 
-impl Shell {
-    /// `None` for a cluster that kubectl has no way to, and for a name that no quotes make safe to paste.
+impl Shell<'_> {
+    /// `None` for a cluster that kubectl has no way to, and for a name that we could not print as it is.
     pub fn line(&self, Kubectl { cluster, namespace, words }: &Kubectl) -> Option<String> {
         let within = ["-n", namespace].into_iter().filter(|_| !namespace.is_empty());
-        let connection = self.0.get(cluster)?.iter().map(String::as_str);
+        let connection = self.connections.get(cluster)?.iter().map(String::as_str);
         let all = ["kubectl"].into_iter().chain(words.iter().map(String::as_str)).chain(within).chain(connection);
         let quoted: Option<Vec<_>> = all.map(quoted).collect();
-        Some(quoted?.join(" ")).filter(|line| terminal::clean(line) == *line)
+        Some(quoted?.join(" ")).filter(|line| terminal::clean(line) == *line && self.discreet.text(line) == *line)
     }
 
     pub fn remedy(&self, remedy: &Remedy) -> RemedyJson {

@@ -2,9 +2,8 @@
 
 mod report;
 
-use std::{cell::RefCell, path::PathBuf, process::ExitCode, time::Duration};
+use std::{cell::RefCell, collections::BTreeSet, path::PathBuf, process::ExitCode, time::Duration};
 
-use clap::builder::NonEmptyStringValueParser;
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -15,6 +14,7 @@ use super::{
     origin::{self, Origin},
     output::{Discreet, Structured},
     terminal, value_file,
+    vouching::Vouching,
 };
 use crate::{
     cluster::{Api, Error},
@@ -49,9 +49,8 @@ pub struct Args {
     /// The Pods whose programs read their volumes again, and so need no restart for those
     #[arg(long, value_name = "SELECTOR")]
     reloads: Option<Selector>,
-    /// Do not search this kind or API group: you vouch that it does not hold the value; may be repeated
-    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = NonEmptyStringValueParser::new())]
-    ignore_kind: Vec<String>,
+    #[command(flatten)]
+    vouching: Vouching,
     /// How long to wait; 0s checks once
     #[arg(long, default_value = "5m", value_name = "DURATION", value_parser = duration_between(0, 365 * 86_400))]
     timeout: Duration,
@@ -72,11 +71,11 @@ pub async fn run(Command::Status(args): Command, globals: &Globals) -> anyhow::R
         old_value,
         keys: args.keys.clone(),
         reloads: args.reloads.clone(),
-        ignored_kinds: args.ignore_kind.clone(),
+        vouched: args.vouching.vouched(),
         former_holders: RefCell::default(),
     };
     let rollout = wait(&args, &gate, &discreet, globals).await.map_err(|error| discreet.error(&error))?;
-    let report = Report { rollout: &rollout, shell: args.input.shell(globals), gate: &gate };
+    let report = Report { rollout: &rollout, shell: args.input.shell(globals, &discreet), gate: &gate };
     terminal::print(&match args.output {
         Some(format) => {
             let api = globals.connect()?;
@@ -106,16 +105,19 @@ async fn wait(args: &Args, gate: &Gate, discreet: &Discreet, globals: &Globals) 
         inventory::rollout(&mut clusters, family, gate).await
     };
     let api = globals.connect()?;
-    let mut has_warned = false;
+    let mut warnings = BTreeSet::new();
     let first = loop {
         let began = Instant::now();
-        match read().await {
+        let error = match read().await {
             Ok(rollout) => break (rollout, began.elapsed()),
-            Err(error) if Instant::now() >= deadline || !may_pass(&api, &error).await => return Err(error),
-            Err(error) if !std::mem::replace(&mut has_warned, true) => {
-                discreet.note("warning", &format!("{error:#}; trying again until the timeout"))
-            }
-            Err(_) => {}
+            Err(error) => error,
+        };
+        // A server that is coming back may give any answer.
+        if Instant::now() >= deadline || (warnings.is_empty() && !is_an_outage(&api, &error).await) {
+            return Err(error);
+        }
+        if warnings.insert(format!("{error:#}")) {
+            discreet.note("warning", &format!("{error:#}; trying again until the timeout"));
         }
         sleep(SHORTEST_PAUSE).await;
     };
@@ -126,11 +128,11 @@ async fn wait(args: &Args, gate: &Gate, discreet: &Discreet, globals: &Globals) 
     Ok(rollout)
 }
 
-/// Whether a restart of the API server would explain the error. One that is starting refuses anyone anything.
-async fn may_pass(api: &Api, error: &anyhow::Error) -> bool {
+/// Whether a restart of the API server would explain the error. One that is starting refuses even discovery.
+async fn is_an_outage(api: &Api, error: &anyhow::Error) -> bool {
     let is_outage = |error: &Error| {
         matches!(error, Error::Unreachable(_) | Error::Timeout | Error::Undecodable(_))
-            || error.status().is_some_and(|status| status == 410 || status >= 500)
+            || error.status().is_some_and(|status| matches!(status, 403 | 410) || status >= 500)
     };
     error.downcast_ref().is_some_and(is_outage) || api.check_ready().await.is_err_and(|error| is_outage(&error))
 }

@@ -25,7 +25,7 @@ const VERSION: u32 = 1;
 
 pub struct Report<'a> {
     pub rollout: &'a Rollout,
-    pub shell: Shell,
+    pub shell: Shell<'a>,
     pub gate: &'a Gate,
 }
 
@@ -162,10 +162,13 @@ impl Report<'_> {
     fn caveats(&self) -> Vec<Reason> {
         let by_hand = "copies that were made by hand cannot be known without --old-value-file";
         let mut caveats = Vec::from_iter(self.rollout.holders.is_none().then(|| Reason::new("NoOldValue", by_hand)));
-        if !self.gate.ignored_kinds.is_empty() {
-            let kinds = self.gate.ignored_kinds.join(", ");
-            caveats.push(Reason::new("KindsIgnored", format!("these were not searched: {kinds}")));
+        if self.rollout.holders.is_some() && !self.rollout.knows_mended_copies {
+            let unknown = "no new value is long enough to know a mended copy by, so the Pods of one may be missed";
+            caveats.push(Reason::new("NoNewValue", unknown));
         }
+        let vouched = [&self.gate.vouched.kinds[..], &self.gate.vouched.objects].concat().join(", ");
+        caveats
+            .extend((!vouched.is_empty()).then(|| Reason::new("Ignored", format!("you have vouched for {vouched}"))));
         caveats.extend(origin::caveat_about_store(&self.rollout.family).map(|it| Reason::new("StoreNotAsked", it)));
         caveats.extend(self.rollout.family.unseen_elsewhere.iter().map(Reason::from));
         caveats

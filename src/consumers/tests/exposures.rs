@@ -68,3 +68,9 @@ fn a_new_pod_may_get_an_earlier_immutable_object_from_its_node() {
     let pods = [LATE, EARLY].map(|start| on("a", pod(with_env_from(), start)));
     assert_eq!(exposures_at(NOW, &made_again(json!({"immutable": true})), &pods).0, CachedOnNode);
 }
+
+#[test]
+fn an_optional_key_that_is_not_there_does_not_count_against_a_new_pod() {
+    let spec = with_variable(json!({"key": "absent", "optional": true}));
+    assert_eq!([EARLY, LATE].map(|start| exposures(pod(spec.clone(), start)).0), [Old, TakenSince]);
+}

@@ -40,7 +40,7 @@ pub fn with_env_from() -> Value {
     json!({"containers": [env_from("app")]})
 }
 
-fn with_variable(reference: Value) -> Value {
+pub fn with_variable(reference: Value) -> Value {
     let variable = json!({"valueFrom": {"secretKeyRef": merged(&json!({"name": "db"}), reference)}});
     json!({"containers": [{"name": "app", "env": [variable]}]})
 }

@@ -23,12 +23,14 @@ pub struct Rollout {
     pub pods: Vec<PodUse>,
     /// `None` if the old value was not given.
     pub holders: Option<Vec<Holder>>,
+    /// Whether the source has a value by which a mended copy that was made by hand can be known.
+    pub knows_mended_copies: bool,
     /// Why there may be more Pods or holders.
     pub unseen: Vec<Unseen>,
     /// When the reading ended.
     pub time: Timestamp,
     /// By resource, the annotation whose change makes its operator sync.
-    sync_annotations: BTreeMap<Location, SmolStr>,
+    pub sync_annotations: BTreeMap<Location, SmolStr>,
 }
 
 /// One way in which a Pod takes a Secret or a ConfigMap.
@@ -39,13 +41,21 @@ pub struct PodUse {
     pub via: String,
     pub exposure: Exposure,
     pub is_ending: bool,
+    /// `kubectl rollout restart` would not replace it.
+    pub is_held: bool,
 }
 
-/// Whether the object that a Pod takes has been deleted.
+/// Why the Pods of an object are looked at.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Gone {
-    Yes,
-    No,
+pub enum Supplier {
+    /// It is the source or a copy, or has the rotated value, or was seen to have the old one.
+    Concerned,
+    /// It has one of several values of the source, which may be no more than a user name.
+    SharesAValue,
+    /// It had the old value, and has been deleted during the wait.
+    JustGone,
+    /// It has been deleted, and we never saw it.
+    Gone,
 }
 
 /// Something that stands against revoking.
@@ -71,13 +81,14 @@ impl<'a> Left<'a> {
 
 impl PodUse {
     /// `None` for what is no Pod, or only has the name somewhere.
-    pub fn of(consumer: &Consumer, of: &Reference, gone: Gone, reading: Reading) -> Option<Self> {
+    pub fn of(consumer: &Consumer, of: &Reference, supplier: Supplier, reading: Reading) -> Option<Self> {
         let pod = consumer.pod.as_ref().filter(|_| consumer.found.is_likely())?;
-        let exposure = match (gone, reading) {
-            (Gone::Yes, _) if pod.proves_an_object => Exposure::ObjectGone,
-            (Gone::Yes, _) => return None,
-            (Gone::No, Reading::MayBeOnce) => pod.exposure,
-            (Gone::No, Reading::Again) => pod.exposure_if_reloading,
+        let exposure = if reading == Reading::Again { pod.exposure_if_reloading } else { pod.exposure };
+        let exposure = match supplier {
+            Supplier::Gone | Supplier::JustGone if pod.proves_an_object => Exposure::ObjectGone,
+            Supplier::Gone => return None,
+            Supplier::SharesAValue => exposure.min(Exposure::SharesAValue),
+            Supplier::Concerned | Supplier::JustGone => exposure,
         };
         Some(Self {
             pod: consumer.object.clone(),
@@ -86,6 +97,7 @@ impl PodUse {
             via: consumer.via.clone(),
             exposure,
             is_ending: pod.is_ending,
+            is_held: false,
         })
     }
 
@@ -100,21 +112,15 @@ impl PodUse {
 }
 
 impl Rollout {
-    pub fn new(
-        family: Family,
-        (pods, holders, unseen): (Vec<PodUse>, Option<Vec<Holder>>, Vec<Unseen>),
-        sync_annotations: BTreeMap<Location, SmolStr>,
-        time: Timestamp,
-    ) -> Self {
-        let mut rollout = Self { family, pods, holders, unseen, time, sync_annotations };
-        // However young a Pod is, it has no newer value than its object.
-        let behind = rollout.objects_behind();
-        for pod in rollout.pods.iter_mut().filter(|it| it.exposure != Exposure::NotTaken) {
+    /// However young a Pod is, it has no newer value than its object.
+    pub fn with_pods_behind_their_objects(mut self) -> Self {
+        let behind = self.objects_behind();
+        for pod in self.pods.iter_mut().filter(|it| it.exposure != Exposure::NotTaken) {
             if behind.contains(&pod.of.location()) {
                 pod.exposure = Exposure::ObjectBehind;
             }
         }
-        rollout
+        self
     }
 
     pub fn is_done(&self) -> bool {

@@ -56,10 +56,10 @@ impl Rollout {
 }
 
 fn for_pods(worst: &PodUse, pods: &[&Reference]) -> Remedy {
-    let PodUse { pod, workload, of, exposure, is_ending, .. } = worst;
+    let PodUse { pod, workload, of, exposure, is_ending, is_held, .. } = worst;
     let delete = pods.iter().fold(Kubectl::beside(&["delete"], pod), |command, pod| command.with(pod.kubectl_name()));
     let restart = match workload {
-        Some(workload) if RESTARTABLE.contains(&workload.resource.as_str()) => {
+        Some(workload) if RESTARTABLE.contains(&workload.resource.as_str()) && !is_held => {
             Remedy::new("restart it").by(Kubectl::on(&["rollout", "restart"], workload))
         }
         Some(_) => Remedy::new("delete those Pods").by(delete),
@@ -68,8 +68,11 @@ fn for_pods(worst: &PodUse, pods: &[&Reference]) -> Remedy {
     match exposure {
         _ if *is_ending => Remedy::new("wait for it to end"),
         Exposure::ObjectBehind => Remedy::new(format!("mend {of} first")),
+        Exposure::SharesAValue => Remedy::new("name the rotated key with --key, since this may share only another"),
         Exposure::CachedOnNode => Remedy::new(format!("give {of} a new name; a restart does not help")),
-        Exposure::ObjectGone => Remedy::new(format!("make {of} again or stop using it, then restart")),
+        Exposure::ObjectGone => {
+            Remedy::new(format!("make {of} again or stop using it, then restart; or vouch for it with --ignore-object"))
+        }
         Exposure::Old | Exposure::OrderUnknown | Exposure::ReadOnce => restart,
         Exposure::VolumeBehind | Exposure::Reloaded | Exposure::TakenSince | Exposure::NotTaken => {
             Remedy::new("wait, for two minutes from the write")

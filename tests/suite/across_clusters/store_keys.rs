@@ -60,3 +60,26 @@ fn a_pushed_secret_may_reach_a_reader_of_its_key_in_another_cluster() {
     assert_eq!((links.len(), &abroad["source"]), (5, &Value::Null));
     assert_eq!(abroad["possibleSources"][0], links[0]["object"]);
 }
+
+#[test]
+fn a_holder_in_a_named_cluster_is_found_and_its_command_has_that_context() {
+    let pair = pair();
+    pair.copies.admin.create(&secret_holding("platform/token", "a", "leaked-token"));
+    pair.sources.admin.create(&secret_holding("shop/mine", "b", "leaked-token"));
+    let holders = pair.cli("find secret/token -n platform --remote edge=sources -o json").json();
+    let first = &holders["items"][0];
+    assert_eq!(
+        json!([first["object"]["cluster"], first["command"]]),
+        json!(["edge", "kubectl edit secret/mine -n shop --context=sources"])
+    );
+}
+
+#[test]
+fn a_pod_in_a_named_cluster_holds_the_revoking_of_a_key_up() {
+    let pair = pair();
+    let pod =
+        pair.sources.admin.create(&merged(&object("v1", "Pod", "shop/app"), json!({"spec": pod_spec_using("db")})));
+    pair.sources.run_pod(&pod, "2020-01-01T00:00:00Z");
+    let ran = pair.cli("rollout status --store-key prod/db --remote edge=sources --timeout 0s");
+    assert!(ran.code == 1 && ran.out.contains("Pod shop/app in cluster edge may have the old value"), "{ran:#?}");
+}

@@ -87,7 +87,7 @@ fn neither_the_value_nor_a_digest_is_printed_or_sent_in_any_output_or_at_any_log
         assert_eq!(ran.code, code, "{command}: {ran:#?}");
         seen += &(ran.out + &ran.err);
     }
-    assert!(seen.contains("named-<value>"));
+    assert!(seen.contains("named-<value>") && !seen.contains("edit configmap"));
     // An entry is written after its answer, so this waits for those before it.
     cluster.count_calls_of_tenant(&["copies", "secret/db", "-n", "platform"]);
     let calls = Vec::from_iter(cluster.audit_log().into_iter().filter(|event| event["user"]["username"] == "tenant"));

@@ -1,7 +1,8 @@
 //! `rollout status`. The test plays the kubelet and the replicator.
 
-use std::fs;
+use std::{fs, time::Duration};
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::cluster_with_copies;
@@ -69,8 +70,8 @@ fn the_receipt_says_who_asked_which_cluster_and_on_what_grounds() {
 fn a_restart_is_offered_only_where_it_is_needed_and_the_copy_is_new() {
     let (cluster, source) = cluster_with_copies();
     ["team-a", "team-b"].iter().for_each(|namespace| run_deployment(&cluster, namespace, BEFORE));
-    run_deployment(&cluster, "platform", AFTER);
     cluster.replicator().replace(&pushed(&cluster.admin.patch(&source, new_data()), "team-a"));
+    run_deployment(&cluster, "platform", AFTER);
     let mut to_do = to_do(&cluster, &[]);
     assert!(to_do.remove(0).starts_with("kubectl annotate --overwrite secret/db force-sync="));
     assert_eq!(to_do, ["kubectl rollout restart deployment.apps/web -n team-a", "mend Secret team-b/db first"]);
@@ -108,9 +109,71 @@ fn a_pod_keeps_the_old_value_after_a_copy_made_by_hand_is_mended_or_deleted() {
     cluster.admin.patch(&by_hand, secret_holding("team-a/mine", "pass", NEW));
     assert_eq!(to_do(&cluster, &WITH_OLD), ["kubectl delete pod/app -n team-a"]);
     cluster.admin.delete(&by_hand);
-    assert_eq!(to_do(&cluster, &WITH_OLD), ["make Secret team-a/mine again or stop using it, then restart"]);
+    assert_eq!(
+        to_do(&cluster, &WITH_OLD),
+        ["make Secret team-a/mine again or stop using it, then restart; or vouch for it with --ignore-object"]
+    );
+    assert_eq!(receipt(&cluster, &[WITH_OLD[0], "--ignore-object=team-a/mine"])["caveats"][0]["code"], "Ignored");
     cluster.admin.delete(&pod);
     assert!(to_do(&cluster, &WITH_OLD).is_empty());
+}
+
+#[test]
+fn a_pod_keeps_a_value_that_is_taken_out_of_its_secret_during_the_wait() {
+    let cluster = Cluster::shared();
+    cluster.grant_tenant(None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
+    cluster.admin.create(&secret_holding("platform/db", "password", NEW));
+    let [trimmed, deleted] = ["trimmed", "deleted"].map(|name| {
+        let secret = cluster.admin.create(&secret_holding(&format!("team-a/{name}"), "pass", OLD));
+        let env_from = [json!({"secretRef": {"name": name, "optional": true}})];
+        let spec = json!({"containers": [{"name": "app", "image": "app", "envFrom": env_from}]});
+        let started = secret["metadata"]["creationTimestamp"].as_str().unwrap().parse::<Timestamp>().unwrap()
+            + Duration::from_secs(1);
+        run_lone_pod(&cluster, &format!("team-a/{name}"), spec, &started.to_string());
+        until("the Pod's start", || Timestamp::now() > started + Duration::from_secs(1));
+        secret
+    });
+    fs::write(cluster.dir().join("old"), OLD).unwrap();
+    let log = cluster.dir().join("trimmed.log");
+    let mut waiting = Process::spawn(cluster.command(BINARY.as_ref(), "tenant").args(STATUS).args(WITH_OLD), &log);
+    let mut await_readings = |more: usize| {
+        let readings = || cluster.calls_by("tenant").iter().filter(|call| *call == "list events").count();
+        let before = readings();
+        until("more readings", || waiting.0.try_wait().unwrap().is_some() || readings() >= before + more);
+        assert_eq!(waiting.0.try_wait().unwrap(), None, "{}", fs::read_to_string(&log).unwrap());
+    };
+    await_readings(2);
+    let pod = |name: &str| object("v1", "Pod", &format!("team-a/{name}"));
+    cluster.admin.patch(&trimmed, json!({"data": {"pass": null}}));
+    cluster.admin.patch(&pod("trimmed"), labels(json!({"written": "since"})));
+    cluster.admin.delete(&deleted);
+    cluster.admin.patch(&pod("deleted"), labels(json!({"written": "since"})));
+    await_readings(3);
+    cluster.admin.delete(&pod("trimmed"));
+    await_readings(3);
+    cluster.admin.delete(&pod("deleted"));
+    assert!(waiting.0.wait().unwrap().success());
+}
+
+#[test]
+fn a_shared_user_name_gets_no_restart_and_does_not_count_once_the_key_is_named() {
+    let cluster = Cluster::shared();
+    for (place, password) in [("platform/db", NEW), ("team-a/other", "unrelated")] {
+        cluster
+            .admin
+            .create(&merged(&secret_holding(place, "password", password), secret_holding(place, "user", "postgres")));
+    }
+    run_lone_pod(&cluster, "team-a/app", pod_spec_using("other"), BEFORE);
+    assert_eq!(to_do(&cluster, &WITH_OLD), ["name the rotated key with --key, since this may share only another"]);
+    assert!(to_do(&cluster, &[WITH_OLD[0], "--key=password"]).is_empty());
+}
+
+#[test]
+fn the_pods_of_a_paused_workload_are_to_be_deleted() {
+    let (cluster, _) = cluster_with_copies();
+    run_deployment(&cluster, "team-a", BEFORE);
+    cluster.run("kubectl", &["rollout", "pause", "deployment/web", "-n", "team-a"]).ok();
+    assert!(to_do(&cluster, &[])[0].starts_with("kubectl delete pod/web-"));
 }
 
 #[test]
@@ -164,14 +227,19 @@ fn it_outlasts_an_api_server_that_is_down_at_its_start_and_again_later() {
     cluster.namespaces(&["platform", "team-a"]);
     cluster.admin.create(&secret_holding("platform/db", "password", NEW));
     let by_hand = cluster.admin.create(&secret_holding("team-a/mine", "pass", OLD));
-    cluster.grant_tenant(None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
     fs::write(cluster.dir().join("old"), OLD).unwrap();
     let log = cluster.dir().join("rollout.log");
     cluster.stop_apiserver();
     let mut waiting = Process::spawn(cluster.command(BINARY.as_ref(), "tenant").args(STATUS).args(WITH_OLD), &log);
     until("a first failure", || fs::read_to_string(&log).unwrap().contains("trying again"));
     cluster.start_apiserver();
-    until("two readings", || cluster.calls_by("tenant").iter().filter(|call| *call == "list events").count() > 1);
+    // So it is, for a moment, until a starting server has loaded RBAC.
+    until("a refusal", || fs::read_to_string(&log).unwrap().contains("cannot get resource"));
+    cluster.grant_tenant(None, json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list"]}]));
+    eventually("two readings", || {
+        let readings = cluster.calls_by("tenant").iter().filter(|call| *call == "list events").count();
+        if readings > 1 { Ok(()) } else { Err(fs::read_to_string(&log).unwrap()) }
+    });
     cluster.stop_apiserver();
     cluster.start_apiserver();
     assert_eq!(waiting.0.try_wait().unwrap(), None);
