@@ -23,6 +23,7 @@ mod live;
 mod members;
 mod open;
 pub mod operator;
+mod pods;
 mod reader;
 mod remote;
 mod rollout;

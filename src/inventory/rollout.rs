@@ -11,23 +11,21 @@ use k8s_openapi::jiff::Timestamp;
 use smol_str::SmolStr;
 
 use super::{
-    Clusters, Inventory,
+    Clusters,
     clusters::unless_elsewhere,
     holders::{Holders, Range, Vouched, holders},
-    reader::Extent,
-    scan::{Scan, scan},
+    pods::PodQuestion,
+    scan::Scan,
 };
 use crate::{
-    consumers::{CONSUMED, Consumer, History, Reading, objects_taken_by},
-    decision::view::Lookup,
+    consumers::{CONSUMED, History},
     holders::{Holder, Sought, Values},
-    index::Scope,
     judge::{
         Link, Location, Reference,
         family::Family,
         rollout::{PodUse, Rollout, Supplier},
     },
-    object::{Address, Kind, Object},
+    object::Address,
     policy::Selector,
 };
 
@@ -58,6 +56,13 @@ impl Gate {
         let in_data = holders.iter().filter(|holder| holder.is_in_data());
         former.extend(in_data.map(|holder| (holder.object.location(), Held { after: began, lost_by: None })));
     }
+
+    fn with_what_we_saw(&self, object: &Location, history: History) -> History {
+        match self.former_holders.borrow().get(object) {
+            Some(Held { after, lost_by: Some(lost_by) }) => history.changed_between(*after, *lost_by),
+            _ => history,
+        }
+    }
 }
 
 /// The family must have been read just before. Pods come last, so none can have taken an old value unseen.
@@ -85,23 +90,8 @@ pub async fn rollout(clusters: &mut Clusters, family: Family, gate: &Gate) -> an
     suppliers.extend(concerned.into_iter().map(|location| (location, Supplier::Concerned)));
     suppliers.retain(|(_, address), _| CONSUMED.contains(&address.resource.as_str()));
 
-    let names = BTreeSet::from_iter(family.links().map(|link| &link.object.name).chain([&family.root.name]));
-    let may_have_held_it = |it: &Address| {
-        (gate.old_value.is_some() || names.contains(&it.name)) && !gate.vouched.covers(&it.namespace, &it.name)
-    };
-    let mut unseen = found.unseen;
-    let mut pods = Vec::new();
-    let with_suppliers = suppliers.keys().map(|(cluster, _)| cluster.clone());
-    for cluster in BTreeSet::from_iter(with_suppliers.chain(clusters.named_clusters())) {
-        let here = suppliers.iter().filter(|((its, _), _)| *its == cluster).map(|((_, it), why)| (it.clone(), *why));
-        let read =
-            async { clusters.reach(&cluster).await?.pod_uses(&cluster, here.collect(), may_have_held_it, gate).await };
-        let outcome = unless_elsewhere(&cluster, read.await)?;
-        let mut scan = outcome.map_err(|gap| unseen.push(gap)).unwrap_or_default();
-        scan.kept.iter_mut().for_each(|pod| pod.place_in(&cluster));
-        pods.append(&mut scan.kept);
-        unseen.extend(scan.unseen.into_iter().map(|gap| gap.in_cluster(&cluster)));
-    }
+    let Scan { kept: pods, mut unseen } = pod_uses(clusters, &family, &suppliers, gate).await?;
+    unseen.append(&mut found.unseen);
     let mut known = BTreeSet::from_iter(family.unseen.iter().map(ToString::to_string));
     unseen.retain(|gap| known.insert(gap.to_string()));
     let sync_annotations = sync_annotations(clusters, &family);
@@ -109,6 +99,35 @@ pub async fn rollout(clusters: &mut Clusters, family: Family, gate: &Gate) -> an
     let time = Timestamp::now();
     let rollout = Rollout { family, pods, holders, knows_mended_copies, unseen, time, sync_annotations };
     Ok(rollout.with_pods_behind_their_objects())
+}
+
+async fn pod_uses(
+    clusters: &mut Clusters,
+    family: &Family,
+    suppliers: &BTreeMap<Location, Supplier>,
+    gate: &Gate,
+) -> anyhow::Result<Scan<PodUse>> {
+    let names = BTreeSet::from_iter(family.links().map(|link| &link.object.name).chain([&family.root.name]));
+    let may_have_held_it = |it: &Address| {
+        (gate.old_value.is_some() || names.contains(&it.name)) && !gate.vouched.covers(&it.namespace, &it.name)
+    };
+    let mut all = Scan::default();
+    let with_suppliers = suppliers.keys().map(|(cluster, _)| cluster.clone());
+    for cluster in BTreeSet::from_iter(with_suppliers.chain(clusters.named_clusters())) {
+        let here = suppliers.iter().filter(|((its, _), _)| *its == cluster);
+        let question = PodQuestion {
+            suppliers: here.map(|((_, address), why)| (address.clone(), *why)).collect(),
+            may_have_held_it: &may_have_held_it,
+            amend: &|address, history| gate.with_what_we_saw(&(cluster.clone(), address.clone()), history),
+            reloads: gate.reloads.as_ref(),
+        };
+        let outcome = async { clusters.reach(&cluster).await?.pod_uses(question).await }.await;
+        let mut scan = unless_elsewhere(&cluster, outcome)?.map_err(|gap| all.unseen.push(gap)).unwrap_or_default();
+        scan.kept.iter_mut().for_each(|pod| pod.place_in(&cluster));
+        all.kept.append(&mut scan.kept);
+        all.unseen.extend(scan.unseen.into_iter().map(|gap| gap.in_cluster(&cluster)));
+    }
+    Ok(all)
 }
 
 /// Those of the Secrets and ConfigMaps that are nearest to the root. Many share a certificate that is no secret.
@@ -136,53 +155,4 @@ fn sync_annotations(clusters: &Clusters, family: &Family) -> BTreeMap<Location, 
         Some((resource.location(), statement.sync_annotation.clone()?))
     };
     links().map(|link| &link.object).chain(links().filter_map(Link::source)).filter_map(annotation).collect()
-}
-
-impl Inventory {
-    /// Of the Pods that take these objects, or one that is gone and may have held the value.
-    async fn pod_uses(
-        &mut self,
-        cluster: &SmolStr,
-        mut objects: BTreeMap<Address, Supplier>,
-        may_have_held_it: impl Fn(&Address) -> bool,
-        gate: &Gate,
-    ) -> anyhow::Result<Scan<PodUse>> {
-        let Some(kind) = self.snapshot.catalog.get("pods") else { return Ok(Scan::default()) };
-        let taken = |pod: Object, body| Some(objects_taken_by(&pod.namespace, &body));
-        let Scan { kept, mut unseen } = scan(self.reader(), (kind, [Scope::All].into(), Extent::Whole), taken).await?;
-        let view = self.snapshot.view();
-        let is_gone = |it: &Address| matches!(view.get(&it.resource, &it.namespace, &it.name), Lookup::Absent);
-        objects.iter_mut().filter(|(address, _)| is_gone(address)).for_each(|(_, why)| *why = Supplier::JustGone);
-        for address in kept.into_iter().flatten().filter(|it| may_have_held_it(it) && is_gone(it)) {
-            objects.entry(address).or_insert(Supplier::Gone);
-        }
-
-        let with_what_we_saw = |address: &Address, history: History| match gate
-            .former_holders
-            .borrow()
-            .get(&(cluster.clone(), address.clone()))
-        {
-            Some(Held { after, lost_by: Some(lost_by) }) => history.changed_between(*after, *lost_by),
-            _ => history,
-        };
-        let (consumers, gaps) = self.pods_of(&objects.keys().cloned().collect(), with_what_we_saw).await?;
-        let held =
-            BTreeSet::from_iter(consumers.values().flatten().filter(|it| it.is_held).map(|it| it.object.uid.clone()));
-        unseen.extend(gaps);
-        let mut kept = Vec::new();
-        for (address, consumers) in consumers {
-            let kind = self.snapshot.catalog.get(&address.resource).cloned().unwrap_or_else(Kind::secret);
-            let uid = self.snapshot.get(&address).map(|it| it.object.uid.clone()).unwrap_or_default();
-            let of = Reference::new(&kind, &address.namespace, &address.name, &uid);
-            let supplier = objects.get(&address).copied().unwrap_or(Supplier::Concerned);
-            let reading = |consumer: &Consumer| {
-                let reloads =
-                    gate.reloads.as_ref().zip(consumer.pod.as_ref()).is_some_and(|(s, it)| s.matches(&it.labels));
-                if reloads { Reading::Again } else { Reading::MayBeOnce }
-            };
-            kept.extend(consumers.iter().filter_map(|it| PodUse::of(it, &of, supplier, reading(it))));
-        }
-        kept.iter_mut().for_each(|pod: &mut PodUse| pod.is_held = held.contains(&pod.top().uid));
-        Ok(Scan { kept, unseen })
-    }
 }

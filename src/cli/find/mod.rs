@@ -57,7 +57,7 @@ pub struct Args {
 }
 
 /// What is sought.
-struct Quarry {
+struct Question {
     values: Vec<Sought>,
     source: Option<(Kind, Address)>,
     /// What had to be opened for it, if that can be searched too.
@@ -65,14 +65,14 @@ struct Quarry {
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
-    let quarry = match (&args.target, &args.value_file) {
+    let question = match (&args.target, &args.value_file) {
         (Some(target), _) => of_object(&args, target, globals).await?,
         (None, path) => of_file(&args, path.as_deref().context("give KIND/NAME or --value-file")?)?,
     };
     // A user name is often the source's own name too, which the user has typed.
-    let typed = quarry.source.as_ref().map(|(_, source)| source.to_string()).unwrap_or_default();
-    let discreet = Discreet::about(quarry.values.iter().filter(|value| !value.is_in(&typed)).cloned().collect());
-    let report = search(&args, quarry, globals).await.map_err(|error| discreet.error(&error))?;
+    let typed = question.source.as_ref().map(|(_, source)| source.to_string()).unwrap_or_default();
+    let discreet = Discreet::about(question.values.iter().filter(|value| !value.is_in(&typed)).cloned().collect());
+    let report = search(&args, question, globals).await.map_err(|error| discreet.error(&error))?;
     let shell = args.input.shell(globals, &discreet);
     terminal::print(&match args.output {
         Some(format) => format.render(&discreet.document(&report.document(&shell))?)?,
@@ -85,14 +85,14 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     Ok(if report.needs_attention() { ATTENTION.into() } else { ExitCode::SUCCESS })
 }
 
-fn of_file(args: &Args, path: &Path) -> anyhow::Result<Quarry> {
+fn of_file(args: &Args, path: &Path) -> anyhow::Result<Question> {
     let is_shared = path == Path::new("-") && args.input.source.reads_standard_input();
     ensure!(!is_shared, "standard input can give the value or the dump, and not both");
-    Ok(Quarry { values: vec![value_file::read("--value-file", path)?], source: None, opened: None })
+    Ok(Question { values: vec![value_file::read("--value-file", path)?], source: None, opened: None })
 }
 
 /// A dump in files is read twice, so that no more of it is kept than the source and then its holders.
-async fn of_object(args: &Args, target: &Target, globals: &Globals) -> anyhow::Result<Quarry> {
+async fn of_object(args: &Args, target: &Target, globals: &Globals) -> anyhow::Result<Question> {
     let is_read_again = args.input.source.can_be_read_again();
     let name = serde_json::Value::from(target.split()?.1.unwrap_or_default()).to_string();
     let name = memchr::memmem::Finder::new(&name).into_owned();
@@ -115,10 +115,14 @@ async fn of_object(args: &Args, target: &Target, globals: &Globals) -> anyhow::R
     for (key, _) in data.iter().filter(|(key, value)| Sought::new(key, value).is_none()) {
         terminal::note("warning", &format!("{key} is under {SHORTEST} bytes, and was not searched for"));
     }
-    Ok(Quarry { values, source: Some((kind, source)), opened: (!is_read_again).then_some(clusters) })
+    Ok(Question { values, source: Some((kind, source)), opened: (!is_read_again).then_some(clusters) })
 }
 
-async fn search(args: &Args, Quarry { values, source, opened }: Quarry, globals: &Globals) -> anyhow::Result<Report> {
+async fn search(
+    args: &Args,
+    Question { values, source, opened }: Question,
+    globals: &Globals,
+) -> anyhow::Result<Report> {
     let values = Arc::new(Values::new(values));
     let namespace = globals.namespace.as_deref().filter(|_| source.is_none() && !args.all_namespaces);
     let (mut clusters, mut unseen) = match opened {
