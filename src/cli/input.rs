@@ -166,7 +166,7 @@ impl Input {
     pub async fn open_sifted(
         &self,
         globals: &Globals,
-        is_wanted: impl FnMut(&str) -> bool + 'static,
+        is_wanted: impl Fn(&str) -> bool + Sync + 'static,
     ) -> anyhow::Result<Clusters> {
         let home = self.source.open_with(globals, &self.policy, |paths| files::read_sifted(paths, is_wanted)).await?;
         self.started(Clusters::new(home, self.remotes(globals)?, self.kcp.open(globals).await?)?).await

@@ -27,6 +27,8 @@ const MAX_DEPTH: usize = 120;
 const MAX_ALIASED_NODES: usize = 100_000;
 /// Aliases may make a file this much larger, and four times its size besides.
 const ALIASED_BYTES: usize = 1 << 20;
+/// So much of a JSON List is sifted at once.
+const BATCH_BYTES: usize = 2 << 20;
 /// What both parsers call it.
 const PARSERS_DEPTH_LIMIT: &str = "recursion limit exceeded";
 const TOO_MANY_ALIASES: &str =
@@ -36,9 +38,13 @@ const TOO_MANY_ALIASES: &str =
 pub trait Purpose {
     const DUPLICATE_KEYS: DuplicateKeyPolicy;
 
-    /// Whether anything is kept of an object.
-    fn is_wanted(_json: &str) -> bool {
-        true
+    /// For each object, whether anything is kept of it.
+    fn wanted_among(objects: &[&str]) -> Vec<bool> {
+        vec![true; objects.len()]
+    }
+
+    fn is_wanted(json: &str) -> bool {
+        Self::wanted_among(&[json]) == [true]
     }
 
     /// What is kept of an object.
@@ -100,7 +106,6 @@ pub fn documents<P: Purpose>(start: &[u8], input: impl Read) -> Result<Option<Ve
 
 /// The document whose brace has just been taken.
 fn json_top<P: Purpose>(window: &mut Window<impl Read>) -> Result<Top, Fault> {
-    let transcoded = |json: &str| serde_json::from_str(json).map(JsonNode::into_json);
     let mut top = Top { json: "{".into(), line: window.line, ..Top::default() };
     let mut keys = HashSet::new();
     window.members(b'}', |window| {
@@ -110,15 +115,7 @@ fn json_top<P: Purpose>(window: &mut Window<impl Read>) -> Result<Top, Fault> {
         window.expect(b':')?;
         top.json.extend([&Value::from(key.as_str()).to_string(), ":"]);
         if key == "items" && window.take_mark(b'[')? {
-            let mut position = 0;
-            window.members(b']', |window| {
-                window.peek()?;
-                let line = window.line;
-                let json = window.value(|json| P::is_wanted(json).then(|| transcoded(json)).transpose())?;
-                top.items.extend(json.map(|json| Item { json: P::reduce(json), line, position }));
-                position += 1;
-                Ok(())
-            })?;
+            top.items = json_items::<P>(window)?;
             top.json += "[]";
         } else {
             top.json += &window.value(|json| Ok(json.to_owned()))?;
@@ -126,8 +123,40 @@ fn json_top<P: Purpose>(window: &mut Window<impl Read>) -> Result<Top, Fault> {
         top.json.push(',');
         Ok(())
     })?;
-    let json = transcoded(&closed(top.json, '}')).map_err(|error| fault_at(top.line, &error))?;
-    Ok(Top { json, ..top })
+    Ok(Top { json: transcoded(&closed(top.json, '}'), top.line)?, ..top })
+}
+
+/// Those of the list whose bracket has just been taken.
+fn json_items<P: Purpose>(window: &mut Window<impl Read>) -> Result<Vec<Item>, Fault> {
+    let mut kept = Vec::new();
+    let mut sift = |batch: Vec<Item>| {
+        let wanted = P::wanted_among(&Vec::from_iter(batch.iter().map(|item| &*item.json)));
+        for (item, _) in batch.into_iter().zip(wanted).filter(|(_, is_wanted)| *is_wanted) {
+            kept.push(Item { json: P::reduce(transcoded(&item.json, item.line)?), ..item });
+        }
+        Ok(())
+    };
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    let mut position = 0;
+    window.members(b']', |window| {
+        window.peek()?;
+        let item = Item { line: window.line, position, json: window.value(|json| Ok(json.into()))? };
+        position += 1;
+        bytes += item.json.len() + size_of::<Item>();
+        batch.push(item);
+        if bytes > BATCH_BYTES {
+            bytes = 0;
+            sift(std::mem::take(&mut batch))?;
+        }
+        Ok(())
+    })?;
+    sift(batch)?;
+    Ok(kept)
+}
+
+fn transcoded(json: &str, line: usize) -> Result<String, Fault> {
+    serde_json::from_str(json).map(JsonNode::into_json).map_err(|error| fault_at(line, &error))
 }
 
 /// A snippet would print the lines around an error, which may be Secret data. The size of the file bounds the

@@ -5,7 +5,11 @@ use std::{
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc, LazyLock,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    thread,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -23,6 +27,8 @@ use crate::policy::crd;
 const TOO_LARGE: &str = "larger than the limit of 256 MiB";
 /// Within this much of a file an error has its field's line. Further on it has its object's.
 const REMEMBERED_BYTES: u64 = 1 << 20;
+/// Each may hold what one object unpacks to.
+const MOST_THREADS: usize = 4;
 /// Of the files that kubectl takes from a folder.
 const EXTENSIONS: [&str; 3] = ["json", "yaml", "yml"];
 
@@ -58,7 +64,7 @@ impl Purpose for SearchedDump {
     }
 }
 
-type Sieve = Box<dyn FnMut(&str) -> bool>;
+type Sieve = Box<dyn Fn(&str) -> bool + Sync>;
 
 thread_local! {
     /// The YAML parser makes documents by their type alone, so this cannot be passed to it.
@@ -68,9 +74,27 @@ thread_local! {
 impl Purpose for Sifted {
     const DUPLICATE_KEYS: DuplicateKeyPolicy = DuplicateKeyPolicy::PassThrough;
 
-    fn is_wanted(json: &str) -> bool {
-        SIEVE.with_borrow_mut(|sieve| sieve.as_mut().is_none_or(|is_wanted| is_wanted(json)))
+    fn wanted_among(objects: &[&str]) -> Vec<bool> {
+        SIEVE.with_borrow(|sieve| on_all_cores(objects, |json| sieve.as_ref().is_none_or(|is_wanted| is_wanted(json))))
     }
+}
+
+/// Unpacking Helm's releases takes many times as long as reading them.
+fn on_all_cores(objects: &[&str], is_wanted: impl Fn(&str) -> bool + Sync) -> Vec<bool> {
+    static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    let next = AtomicUsize::new(0);
+    let answers = Vec::from_iter(objects.iter().map(|_| AtomicBool::new(true)));
+    let work = || {
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|i| *i < objects.len());
+        turns.for_each(|i| answers[i].store(is_wanted(objects[i]), Relaxed));
+    };
+    // A helper that cannot be started leaves its share to the others.
+    thread::scope(|scope| {
+        (1..objects.len().min(*CORES).min(MOST_THREADS))
+            .for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
+    answers.into_iter().map(AtomicBool::into_inner).collect()
 }
 
 impl Purpose for Settings {
@@ -123,7 +147,7 @@ pub fn read_dump(paths: &[PathBuf], config_text: ConfigText) -> Result<Option<Ve
 /// without its items, if none of those was wanted.
 pub fn read_sifted(
     paths: &[PathBuf],
-    is_wanted: impl FnMut(&str) -> bool + 'static,
+    is_wanted: impl Fn(&str) -> bool + Sync + 'static,
 ) -> Result<Option<Vec<Document>>, Error> {
     SIEVE.set(Some(Box::new(is_wanted)));
     let documents = read_for::<Sifted>(paths);

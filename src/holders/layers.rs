@@ -200,11 +200,10 @@ pub fn without_indents(text: &[u8]) -> Vec<u8> {
 
 /// The next stretch that may be base64 of something long enough, with its lines joined.
 fn next_base64<'a>(rest: &mut &'a [u8]) -> Option<Cow<'a, [u8]>> {
-    let mut line = take_base64(rest);
-    while line.len() * 6 < SHORTEST * 8 {
-        *rest = rest.get(1..)?;
-        line = take_base64(rest);
+    while let Some(other) = rest.get(..(SHORTEST * 8).div_ceil(6))?.iter().rposition(|byte| !is_base64(byte)) {
+        *rest = &rest[other + 1..];
     }
+    let mut line = take_base64(rest);
     let mut run = Cow::Borrowed(line);
     let width = line.len();
     while line.len() == width && width >= SHORTEST_WRAPPED_LINE && matches!(rest.first(), Some(b'\n' | b'\r')) {
@@ -225,7 +224,13 @@ fn next_base64<'a>(rest: &mut &'a [u8]) -> Option<Cow<'a, [u8]>> {
 }
 
 fn take_base64<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
-    static IS_BASE64: [bool; 256] = {
+    let (run, after) = rest.split_at(rest.iter().position(|byte| !is_base64(byte)).unwrap_or(rest.len()));
+    *rest = after;
+    run
+}
+
+fn is_base64(byte: &u8) -> bool {
+    static TABLE: [bool; 256] = {
         let mut table = [false; 256];
         let mut byte = 0_u8;
         while byte.is_ascii() {
@@ -234,8 +239,5 @@ fn take_base64<'a>(rest: &mut &'a [u8]) -> &'a [u8] {
         }
         table
     };
-    let length = rest.iter().position(|byte| !IS_BASE64[usize::from(*byte)]).unwrap_or(rest.len());
-    let (run, after) = rest.split_at(length);
-    *rest = after;
-    run
+    TABLE[usize::from(*byte)]
 }

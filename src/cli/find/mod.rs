@@ -5,7 +5,6 @@ mod report;
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
-    rc::Rc,
     sync::Arc,
 };
 
@@ -158,7 +157,7 @@ async fn search(
 }
 
 async fn open(args: &Args, sieve: Sieve, globals: &Globals) -> anyhow::Result<(Clusters, Vec<Unseen>)> {
-    let sieve = Rc::new(sieve);
+    let sieve = Arc::new(sieve);
     let sifting = sieve.clone();
     let clusters = args.input.open_sifted(globals, move |json| sifting.passes(json)).await?;
     Ok((clusters, if args.input.source.is_dump() { sieve.unseen() } else { Vec::new() }))

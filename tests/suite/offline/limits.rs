@@ -125,3 +125,12 @@ fn an_error_far_into_a_dump_has_its_objects_line() {
         format!("kind: List\nitems:\n{good}- apiVersion: v1\n  kind: Secret\n  metadata: {{name: b, labels: 7}}\n");
     run_on(&dump, &["audit"]).fails_with("dump.yaml:4: items[1].metadata.labels");
 }
+
+#[test]
+fn each_holder_in_a_list_of_several_batches_is_found() {
+    let value_of = |i: usize| if i % 500 == 499 { "leaked-value".into() } else { format!("{i:2000}") };
+    let dump = list((0..2000).map(|i| secret_holding(&format!("team/s{i}"), "a", &value_of(i))));
+    let found = run_on(&dump, &["find", "secret/s499", "-n", "team", "-o", "json"]).json();
+    let names = Vec::from_iter(found["items"].as_array().unwrap().iter().map(|it| &it["object"]["name"]));
+    assert_eq!(names, ["s1499", "s1999", "s999", "s499"]);
+}
