@@ -84,7 +84,7 @@ impl<'a> Layers<'a> {
         self.look(bytes, None);
         if bytes.starts_with(&GZIP) {
             self.unpack(bytes);
-        } else if let Ok(decoded) = BASE64.decode(bytes) {
+        } else if let Some(decoded) = as_base64(bytes) {
             self.dig_under(Encoding::Base64, &decoded);
             return Some(decoded.len());
         } else if !looks_random(bytes) {
@@ -140,7 +140,9 @@ impl<'a> Layers<'a> {
     /// What comes before the limit or before a damaged part is still searched.
     fn unpack(&mut self, packed: &[u8]) {
         let room = (MOST_UNPACKED_MIB << 20).saturating_sub(self.unpacked_bytes);
-        let mut unpacked = Vec::new();
+        // gzip ends with the size. It is only a hint, so a false one costs no more than text that packs well.
+        let size = packed.last_chunk().map_or(0, |size| u32::from_le_bytes(*size) as usize);
+        let mut unpacked = Vec::with_capacity(size.min(room).min(packed.len() * 16) + 1);
         let outcome = MultiGzDecoder::new(packed).take(room as u64 + 1).read_to_end(&mut unpacked);
         self.unpacked_bytes += unpacked.len();
         if unpacked.len() > room {
@@ -150,6 +152,11 @@ impl<'a> Layers<'a> {
         }
         self.dig_under(Encoding::Gzip, &unpacked);
     }
+}
+
+/// The decoder makes room before it reads, so most other text is turned away by its start.
+fn as_base64(bytes: &[u8]) -> Option<Vec<u8>> {
+    bytes.iter().take(SHORTEST - "==".len()).all(is_base64).then(|| BASE64.decode(bytes).ok())?
 }
 
 /// As a key or a cipher's output does. Those are most of what base64 holds, and have no text to unescape.
