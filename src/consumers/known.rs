@@ -34,8 +34,8 @@ pub fn has_pod_spec(resource: &str) -> bool {
     FIELDS.pod_specs.contains_key(resource)
 }
 
-/// Whether it is a workload that a new template does not make replace all of its Pods.
-pub fn is_held(body: &Value) -> bool {
+/// Whether it is a workload whose Pods `kubectl rollout restart` would not all replace.
+pub fn ignores_restarts(body: &Value) -> bool {
     let strategy = &body["spec"]["updateStrategy"];
     let has_a_partition = strategy["rollingUpdate"]["partition"].as_u64() > Some(0);
     body["spec"]["paused"] == true || strategy["type"] == "OnDelete" || has_a_partition

@@ -25,6 +25,7 @@ pub use exposure::{Exposure, Reading};
 pub use history::History;
 pub use known::{has_known_fields, has_pod_spec, kinds_with_known_fields, objects_taken_by};
 pub use names::Vocabulary;
+pub use pod::has_ended;
 pub use pointer::{CONSUMED, Match, Pick, Pointer, compile_pattern};
 pub use reach::{Reach, is_built_in};
 pub use referrers::{Consumer, Referrer, Referrers};

@@ -128,7 +128,7 @@ pub fn end(status: &Value) -> Option<Timestamp> {
     containers.filter_map(|it| time(&it["state"]["terminated"]["finishedAt"])).max().filter(|_| has_ended(status))
 }
 
-fn has_ended(status: &Value) -> bool {
+pub fn has_ended(status: &Value) -> bool {
     ["Succeeded", "Failed"].contains(&text(&status["phase"]))
 }
 

@@ -33,8 +33,8 @@ pub struct Consumer {
     /// The Deployment, CronJob or the like that it belongs to.
     pub workload: Option<Source>,
     pub pod: Option<Box<PodFacts>>,
-    /// It is a workload that a new template does not make replace all of its Pods.
-    pub is_held: bool,
+    /// It is a workload whose Pods `kubectl rollout restart` would not all replace.
+    pub ignores_restarts: bool,
 }
 
 /// What a Pod may have of an object, by one path.
@@ -62,7 +62,7 @@ pub struct Referrer {
     uses: Vec<Use>,
     owners: Vec<Address>,
     tenure: Tenure,
-    is_held: bool,
+    ignores_restarts: bool,
     /// Before any use is counted.
     pod: Option<Box<PodFacts>>,
 }
@@ -93,7 +93,7 @@ impl Referrer {
             uses,
             owners: Vec::new(),
             tenure: Tenure::Unrelated,
-            is_held: false,
+            ignores_restarts: false,
             pod: None,
         }
     }
@@ -106,8 +106,8 @@ impl Referrer {
         Self { tenure, ..self }
     }
 
-    pub(super) fn held_if(self, is_held: bool) -> Self {
-        Self { is_held, ..self }
+    pub(super) fn ignoring_restarts_if(self, ignores_restarts: bool) -> Self {
+        Self { ignores_restarts, ..self }
     }
 
     /// One of a kind that a policy declares, with the values at that policy's path.
@@ -248,7 +248,7 @@ impl Referrers {
             needs_restart,
             workload: self.workload(referrer),
             pod: referrer.pod.clone(),
-            is_held: referrer.is_held,
+            ignores_restarts: referrer.ignores_restarts,
         }
     }
 

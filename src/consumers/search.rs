@@ -7,7 +7,7 @@ use serde_json::Value;
 use smol_str::SmolStr;
 
 use super::{
-    known::{has_known_fields, has_pod_spec, is_held, pointers},
+    known::{has_known_fields, has_pod_spec, ignores_restarts, pointers},
     names::{NameSearch, Subject, Vocabulary},
     node_cache::Tenure,
     pod::LivePod,
@@ -39,16 +39,21 @@ impl Search {
     pub fn examine(&self, kind: &Kind, object: &Object, json: &str) -> serde_json::Result<Option<Referrer>> {
         let is_worth_reading =
             self.names.may_match(json) || json.contains("elector") || has_known_fields(&kind.resource);
-        let (tenure, is_held, uses) = if is_worth_reading {
+        let (tenure, ignores_restarts, uses) = if is_worth_reading {
             let body = serde_json::from_str(json)?;
-            (Tenure::of(&kind.resource, &body), is_held(&body), self.uses(kind, object, body))
+            (Tenure::of(&kind.resource, &body), ignores_restarts(&body), self.uses(kind, object, body))
         } else {
             Default::default()
         };
         let owners = Vec::from_iter(object.owners.iter().filter_map(|owner| self.by_uid.get(&owner.uid)).cloned());
         let may_be_between = kind.resource != "pods" && has_pod_spec(&kind.resource) && object.controller().is_some();
         let matters = may_be_between || !uses.is_empty() || !owners.is_empty();
-        Ok(matters.then(|| Referrer::new(kind, object, uses).owned_by(owners).with_tenure(tenure).held_if(is_held)))
+        Ok(matters.then(|| {
+            Referrer::new(kind, object, uses)
+                .owned_by(owners)
+                .with_tenure(tenure)
+                .ignoring_restarts_if(ignores_restarts)
+        }))
     }
 
     fn uses(&self, kind: &Kind, object: &Object, mut body: Value) -> Vec<Use> {

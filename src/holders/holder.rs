@@ -4,6 +4,7 @@ use smol_str::SmolStr;
 
 use super::{body::Hit, layers::Encoding};
 use crate::{
+    consumers::has_ended,
     object::{Fields, Kind, Object, names},
     record::Source,
     remedy::{Kubectl, Remedy},
@@ -129,7 +130,7 @@ fn is_past(resource: &str, object: &Object, json: &str) -> bool {
         "events" => true,
         "replicasets.apps" => object.controller().is_some() && body()["spec"]["replicas"] == 0,
         "jobs.batch" => body()["status"]["completionTime"].is_string(),
-        "pods" => matches!(body()["status"]["phase"].as_str(), Some("Succeeded" | "Failed")),
+        "pods" => has_ended(&body()["status"]),
         _ => false,
     }
 }

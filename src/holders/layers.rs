@@ -24,9 +24,10 @@ const GZIP: [u8; 3] = [0x1f, 0x8b, 8];
 const SHORTEST_WRAPPED_LINE: usize = 60;
 /// So much of the start says whether some bytes are text.
 const TELLING_BYTES: usize = 64;
-static BASE64: GeneralPurpose =
+/// They write no padding. They read any last character, since that may also hold bits of whatever follows.
+pub static BASE64: GeneralPurpose =
     GeneralPurpose::new(&STANDARD, NO_PAD_INDIFFERENT.with_decode_allow_trailing_bits(true));
-static BASE64_URL: GeneralPurpose =
+pub static BASE64_URL: GeneralPurpose =
     GeneralPurpose::new(&URL_SAFE, NO_PAD_INDIFFERENT.with_decode_allow_trailing_bits(true));
 
 #[derive(Clone, Copy, Debug, PartialEq)]

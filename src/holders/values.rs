@@ -2,25 +2,16 @@
 
 use std::{collections::BTreeMap, ops::Range};
 
-use base64::{
-    Engine,
-    alphabet::{STANDARD, URL_SAFE},
-    engine::{GeneralPurpose, general_purpose::NO_PAD},
-};
+use base64::{Engine, engine::GeneralPurpose};
 use smol_str::SmolStr;
 
 use super::{
-    layers::{Encoding, Layers, without_indents},
+    layers::{BASE64, BASE64_URL, Encoding, Layers, without_indents},
     probes::{Probes, SHORTEST},
 };
 
 const HIDDEN: &str = "<value>";
 const HIDDEN_LINE: &str = "<a line that holds the value>";
-/// The last character of a value's base64 also holds bits of whatever follows.
-static ALPHABETS: [GeneralPurpose; 2] = [
-    GeneralPurpose::new(&STANDARD, NO_PAD.with_decode_allow_trailing_bits(true)),
-    GeneralPurpose::new(&URL_SAFE, NO_PAD.with_decode_allow_trailing_bits(true)),
-];
 
 /// It has no `Debug`, so that no log or error can show it.
 #[derive(Clone)]
@@ -155,7 +146,9 @@ impl Spelling {
             let doubled = bytes.iter().flat_map(|byte| std::iter::repeat_n(*byte, 1 + usize::from(*byte == sign)));
             forms.push((doubled.collect(), Form::Plain));
         }
-        for (lead, alphabet) in ALPHABETS.iter().flat_map(|alphabet| [0, 1, 2].map(|lead| (lead, alphabet))) {
+        for (lead, alphabet) in
+            [&BASE64, &BASE64_URL].into_iter().flat_map(|alphabet| [0, 1, 2].map(|lead| (lead, alphabet)))
+        {
             let encoded = alphabet.encode([&[0; 2][..lead], bytes].concat());
             let unchanged = (lead * 8).div_ceil(6)..(lead + bytes.len()) * 8 / 6;
             forms.push((encoded.as_bytes()[unchanged].into(), Form::Base64 { lead, alphabet }));

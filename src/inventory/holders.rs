@@ -58,8 +58,7 @@ pub struct Holders {
 
 impl Holders {
     pub fn mark_traced(&mut self, family: &Family) {
-        let present = family.links().filter(|link| !link.is_missing).map(|link| &link.object);
-        let members = BTreeSet::from_iter(present.chain([&family.root]).map(Reference::location));
+        let members = BTreeSet::from_iter(family.members());
         self.found.iter_mut().for_each(|holder| holder.is_traced = members.contains(&holder.object.location()));
     }
 }

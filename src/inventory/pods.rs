@@ -44,7 +44,8 @@ impl Inventory {
 
         let (consumers, gaps) = self.pods_of(&suppliers.keys().cloned().collect(), amend).await?;
         unseen.extend(gone.unseen.into_iter().chain(gaps));
-        let held = BTreeSet::from_iter(consumers.values().flatten().filter(|it| it.is_held).map(|it| &it.object.uid));
+        let ignoring =
+            BTreeSet::from_iter(consumers.values().flatten().filter(|it| it.ignores_restarts).map(|it| &it.object.uid));
         let mut kept = Vec::new();
         for (address, supplier) in &suppliers {
             let kind = self.snapshot.catalog.get(&address.resource).cloned().unwrap_or_else(Kind::secret);
@@ -53,7 +54,7 @@ impl Inventory {
             let judge = |consumer| PodUse::of(consumer, &of, *supplier, reading_of(consumer, reloads));
             kept.extend(consumers.get(address).into_iter().flatten().filter_map(judge));
         }
-        kept.iter_mut().for_each(|pod| pod.is_held = held.contains(&pod.top().uid));
+        kept.iter_mut().for_each(|pod| pod.ignores_restarts = ignoring.contains(&pod.top().uid));
         Ok(Scan { kept, unseen })
     }
 

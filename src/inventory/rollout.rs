@@ -84,9 +84,7 @@ pub async fn rollout(clusters: &mut Clusters, family: Family, gate: &Gate) -> an
         found.found.retain(|holder| holder.value == 0);
         gate.remember(&found.found, began);
     }
-    let members = family.links().filter(|link| !link.is_missing).map(|link| &link.object).chain([&family.root]);
-    let concerned =
-        Vec::from_iter(members.map(Reference::location).chain(gate.former_holders.borrow().keys().cloned()));
+    let concerned = Vec::from_iter(family.members().chain(gate.former_holders.borrow().keys().cloned()));
     suppliers.extend(concerned.into_iter().map(|location| (location, Supplier::Concerned)));
     suppliers.retain(|(_, address), _| CONSUMED.contains(&address.resource.as_str()));
 

@@ -63,6 +63,12 @@ impl Family {
         self.nodes.iter().map(|node| &node.link)
     }
 
+    /// The root, and each copy that exists.
+    pub fn members(&self) -> impl Iterator<Item = Location> {
+        let copies = self.links().filter(|link| !link.is_missing).map(|link| &link.object);
+        copies.chain([&self.root]).map(Reference::location)
+    }
+
     /// `None` for the root.
     pub fn parent_of(&self, node: &Node) -> Option<&Link> {
         Some(&self.nodes.get(node.parent.checked_sub(1)?)?.link)

@@ -42,7 +42,7 @@ pub struct PodUse {
     pub exposure: Exposure,
     pub is_ending: bool,
     /// `kubectl rollout restart` would not replace it.
-    pub is_held: bool,
+    pub ignores_restarts: bool,
 }
 
 /// Why the Pods of an object are looked at.
@@ -97,7 +97,7 @@ impl PodUse {
             via: consumer.via.clone(),
             exposure,
             is_ending: pod.is_ending,
-            is_held: false,
+            ignores_restarts: false,
         })
     }
 
@@ -143,7 +143,6 @@ impl Rollout {
         for pod in self.pods.iter().filter(|pod| !pod.exposure.is_clear()) {
             by_workload.entry(pod.top().location()).or_default().push(pod);
         }
-        let holders = Vec::from_iter(holders);
         copies
             .into_iter()
             .map(Left::Copy)

@@ -56,10 +56,10 @@ impl Rollout {
 }
 
 fn for_pods(worst: &PodUse, pods: &[&Reference]) -> Remedy {
-    let PodUse { pod, workload, of, exposure, is_ending, is_held, .. } = worst;
+    let PodUse { pod, workload, of, exposure, is_ending, ignores_restarts, .. } = worst;
     let delete = pods.iter().fold(Kubectl::beside(&["delete"], pod), |command, pod| command.with(pod.kubectl_name()));
     let restart = match workload {
-        Some(workload) if RESTARTABLE.contains(&workload.resource.as_str()) && !is_held => {
+        Some(workload) if RESTARTABLE.contains(&workload.resource.as_str()) && !ignores_restarts => {
             Remedy::new("restart it").by(Kubectl::on(&["rollout", "restart"], workload))
         }
         Some(_) => Remedy::new("delete those Pods").by(delete),
