@@ -209,7 +209,12 @@ impl Api {
         let url = format!("{url}?timeout={}s", CALL_TIMEOUT.as_secs());
         // A little later than the API server, whose answer says that it has given up too.
         let once = Self { request_timeout: Some(CALL_TIMEOUT + Duration::from_secs(2)), ..self.without_retries() };
-        let answer: Envelope = once.call(Method::DELETE, &url, METADATA, Some((JSON, &options))).await?;
+        let began = std::time::Instant::now();
+        let answer: Envelope = match once.call(Method::DELETE, &url, METADATA, Some((JSON, &options))).await {
+            // At its deadline, the API server sometimes closes the connection in place of answering 504.
+            Err(Error::Unreachable(_)) if began.elapsed() >= CALL_TIMEOUT => return Err(Error::Timeout),
+            outcome => outcome?,
+        };
         Ok(Some(answer.metadata).filter(|object| !object.finalizers.is_empty()))
     }
 
