@@ -1,9 +1,10 @@
 //! CPU time per review, with the servers on one core and the load on another.
 
 use std::{
-    fs,
+    env, fs,
     io::{self, BufReader, Read, Write},
     net::TcpStream,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -12,7 +13,7 @@ use rustls::{ClientConnection, StreamOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    chart, judge, median,
+    BASELINE, chart, judge, median,
     peers::{FIXED_KEY, Peer, identity},
     process::cpu_micros,
     quantile,
@@ -181,22 +182,25 @@ pub fn run() {
     assert!(core_affinity::set_for_current(cores[0]));
     let source = recording("replicator-push-source");
     let dir = identity("127.0.0.1");
-    let ours = |name, (policies, objects): (Vec<Value>, Vec<Value>)| {
+    let ours = |name, program: &Path, (policies, objects): (Vec<Value>, Vec<Value>)| {
         let file = |name: &str, items| {
             fs::write(dir.path().join(name), json!({"kind": "List", "items": items}).to_string()).unwrap();
             format!("--{name}={}", dir.path().join(name).display())
         };
-        let server = Server::standalone(&[
+        let flags: [&str; 4] = [
+            "--standalone",
             &file("policy", policies),
             &file("objects", objects),
             &format!("--tls-dir={}", dir.path().display()),
-        ]);
+        ];
+        let server = Server::of_program(program, None, &flags).started();
         let certificate = fs::read(dir.path().join("tls.crt")).unwrap();
         (Target { name, address: server.address(), path: "/mutate", certificate, pid: server.pid() }, server)
     };
-    let (us, _server) =
-        ours("kube-provenance", (vec![policy("replicator", replicator_spec(json!({})))], vec![source.clone()]));
-    let (crowded, _crowded_server) = ours("with 100 policies, 50,000 Secrets", crowd(&source));
+    let alone = || (vec![policy("replicator", replicator_spec(json!({})))], vec![source.clone()]);
+    let (us, _server) = ours("kube-provenance", BINARY.as_ref(), alone());
+    let baseline = env::var_os(BASELINE).map(|program| ours("the baseline", program.as_ref(), alone()));
+    let (crowded, _crowded_server) = ours("with 100 policies, 50,000 Secrets", BINARY.as_ref(), crowd(&source));
     let floor_peer = Peer::floor();
     let opa_peer = Peer::opa();
     let floor = Target::of("floor", &floor_peer);
@@ -239,7 +243,8 @@ pub fn run() {
         };
         targets.iter().enumerate().map(bar).collect::<Vec<_>>()
     };
-    let small = compare("A replicator push", &push, &[&floor, &us, &opa, &crowded], Target::measure);
+    let all = Vec::from_iter([&floor, &us, &opa, &crowded].into_iter().chain(baseline.as_ref().map(|it| &it.0)));
+    let small = compare("A replicator push", &push, &all, Target::measure);
     let peers = [&floor, &us, &opa];
     let large = compare("An UPDATE of a 750 KB Secret", &one_value, &peers, Target::measure);
     let by_h2load = compare("The same from h2load", &one_value, &peers, Target::measure_with_h2load);

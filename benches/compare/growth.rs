@@ -130,7 +130,12 @@ fn on_dumps() {
             1000,
             &[audit, &trace, &explain, team_copies, mutate],
         ),
-        ("one source for each namespace", one_source_for_all, 1000, &[audit, copies, trace_all, mutate]),
+        (
+            "one source for each namespace",
+            one_source_for_all,
+            1000,
+            &[audit, copies, trace_all, mutate, "audit -o html -f", "audit -o openreport -f"],
+        ),
         ("a source of one name in each team", a_source_in_each_team, 500, &[audit, team_copies, mutate]),
         ("sources that each target every namespace", many_sources_for_all, 100, &[copies, &trace, &explain]),
         (

@@ -6,6 +6,9 @@
 #[allow(dead_code, unused_imports, reason = "the benchmark uses some parts, and the tests others")]
 mod support;
 
+#[path = "../../tests/browser/driver.rs"]
+#[allow(dead_code, reason = "as for the support")]
+mod browser;
 #[path = "../../tests/copiers/kyverno_programs.rs"]
 mod kyverno_programs;
 #[path = "../../tests/copiers/lab.rs"]
@@ -34,18 +37,20 @@ mod operators;
 mod peers;
 mod process;
 mod references;
+mod report;
 mod scale;
 mod stand_in;
 
 use std::ops::Range;
 
-const PARTS: [(&str, fn()); 11] = [
+const PARTS: [(&str, fn()); 12] = [
     ("cpu", cpu::run),
     ("latency", latency::run),
     ("kyverno", kyverno::run),
     ("scale", scale::run),
     ("operators", operators::run),
     ("find", find::run),
+    ("report", report::run),
     ("million", million::run),
     ("growth", growth::run),
     ("kinds", kinds::run),
@@ -54,6 +59,8 @@ const PARTS: [(&str, fn()); 11] = [
 ];
 /// The parts that need a folder from outside, and the variable that names it.
 const FOLDERS: [(&str, &str); 3] = [("kyverno", lab::FOLDER), ("kcp", lab::FOLDER), ("references", references::FOLDER)];
+/// Names another build of the program, to be measured beside this one.
+const BASELINE: &str = "KUBE_PROVENANCE_BASELINE";
 const WRITERS: usize = 8;
 
 fn main() {

@@ -4,10 +4,8 @@ use std::{env, path::PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::{in_parallel, judge, median, process::cost, support::*};
+use crate::{BASELINE, in_parallel, judge, median, process::cost, support::*};
 
-/// Names another build of the program, to be timed on the same cluster.
-const BASELINE: &str = "KUBE_PROVENANCE_BASELINE";
 const NAMESPACES: usize = 1000;
 const ESO: &str = "external-secrets.io/v1";
 const ROUNDS: usize = 5;

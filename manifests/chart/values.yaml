@@ -27,6 +27,9 @@ allNamespaces: false
 # The most writes that repair makes in a second.
 repairRate: 50
 
+# Warn a person who changes the data of a marked Secret or ConfigMap. It denies nothing, and names no source.
+warnOnEdit: false
+
 # ProvenancePolicies by name, each given as its spec.
 policies: {}
 

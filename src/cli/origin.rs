@@ -27,7 +27,7 @@ pub struct Origin {
     since_time: Option<Timestamp>,
     /// Leave out what is read from this store, named as in the output, since the value is not there
     #[arg(long = "except-store", value_name = "STORE")]
-    excepted_stores: Vec<SmolStr>,
+    pub excepted_stores: Vec<SmolStr>,
 }
 
 fn store_key(text: &str) -> anyhow::Result<SmolStr> {

@@ -15,7 +15,7 @@ use crate::{
     files::ConfigText,
     index::Scope,
     inventory::{self, Inventory},
-    judge::Link,
+    judge::{HOME, Link},
     object::Address,
     policy::Selector,
 };
@@ -47,6 +47,10 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<()> {
 
     terminal::print(&output::render(&Vec::from_iter(&chain.links), &chain.unseen, args.output)?)?;
     if matches!(args.output, None | Some(Format::Wide)) {
+        if let [asked] = start.as_slice() {
+            let own = chain.links.iter().filter(|link| link.object.location() == (HOME, asked.clone()));
+            terminal::print(&paragraph(output::about_keepers(own)))?;
+        }
         terminal::print(&paragraph(store_keys(&chain.links)))?;
         terminal::print(&paragraph(finalizers(&chain.links)))?;
         if let [Link { object, finding: None, external, .. }] = chain.links.as_slice()

@@ -10,6 +10,7 @@ use crate::{
     decision::{AssumedOptIn, World},
     decode,
     index::Scope,
+    judge::is_redacted,
     object::{Catalog, Envelope, Extract, Kind, Object, fields, group_of},
     policy::{self, ListCompiler, Policy, crd},
     record::{KEY_SECRET, KeyRing},
@@ -139,7 +140,7 @@ impl<'a> Files<'a> {
         Ok(policies)
     }
 
-    /// The key ring, if its Secret is among the objects.
+    /// The key ring, if its Secret is among the objects and its data has not been taken out.
     pub fn keys(&self, own_namespace: &str) -> Result<Option<KeyRing>, Error> {
         let is_ring = |kind: &Kind, object: &Object| {
             kind.resource == "secrets" && object.name == KEY_SECRET && object.namespace == own_namespace
@@ -147,8 +148,12 @@ impl<'a> Files<'a> {
         let Some((_, _, document)) = self.objects().find(|(kind, object, _)| is_ring(kind, object)) else {
             return Ok(None);
         };
-        let data =
-            decode::secret_data(&document.value()).map_err(|error| document.error(&error.field, error.message))?;
+        let secret = document.value();
+        let mut values = secret["data"].as_object().into_iter().flat_map(|data| data.values());
+        if secret["stringData"].is_null() && values.all(|value| value.as_str().is_none_or(is_taken_out)) {
+            return Ok(None);
+        }
+        let data = decode::secret_data(&secret).map_err(|error| document.error(&error.field, error.message))?;
         KeyRing::from_secret(&data).map(Some).map_err(|error| document.error("data", error))
     }
 
@@ -181,6 +186,10 @@ impl<'a> Files<'a> {
         world.keys = self.keys(own_namespace)?.unwrap_or_else(KeyRing::public);
         Ok(world)
     }
+}
+
+fn is_taken_out(value: &str) -> bool {
+    value.is_empty() || is_redacted(value)
 }
 
 /// A file may give only an object's metadata, or a digest for a value. What is read there is then unknown, not unset.

@@ -169,7 +169,7 @@ impl Clusters {
     }
 
     /// The controllers between a copy and its source, nearest first: a Pod's ReplicaSet and Deployment.
-    pub(super) fn owners_between(&self, link: &Link) -> Vec<Location> {
+    pub fn owners_between(&self, link: &Link) -> Vec<Location> {
         let cluster = &link.object.cluster;
         let Some((inventory, source)) = self.get(cluster).zip(link.source().map(Reference::address)) else {
             return Vec::new();

@@ -34,7 +34,7 @@ impl Inventory {
                 (rehearses || !present.is_empty()).then(|| snapshot.world.index.peek(address)).flatten()
             {
                 let would_change = if rehearses { would_change(&snapshot.world, kind, &object) } else { Vec::new() };
-                let bare = Link { object: Reference::to(kind, &object), would_change, ..Link::default() };
+                let bare = Link { would_change, ..Link::at(kind, &object) };
                 if present.is_empty() && !bare.would_change.is_empty() {
                     links.push(bare.clone());
                 }
@@ -86,8 +86,7 @@ impl Judged {
             return (Self { absent, ..Self::default() }, needs);
         };
         let copy = Stored { kind, object };
-        let (mut present, mut needs) = judge::findings(snapshot, copy, depth);
-        needs.add(operators.amend(copy, &mut present, depth));
+        let (mut present, needs) = judge::findings(operators, copy, depth);
         // Most of these lists have one item, in room for four.
         present.shrink_to_fit();
         (Self { present, ..Self::default() }, needs)

@@ -4,6 +4,7 @@
 //! consulted; `fetch` reads what was lacking of that, and asks again. What a [`Reader`] refuses stays unknown,
 //! and any other failure ends the command. So nothing is taken to be absent that was not seen to be.
 
+mod absence;
 mod audit;
 mod chain;
 mod clusters;
@@ -35,6 +36,7 @@ mod upstream;
 mod waiting;
 mod walk;
 
+pub use absence::Absence;
 pub use audit::{Audited, audit};
 pub use chain::chain;
 pub use clusters::{Clusters, Remote};

@@ -82,7 +82,7 @@ impl Criteria {
     }
 
     /// A copy that cannot be judged may be in any state, so it always fails.
-    fn failures_of(&self, link: &Link) -> Vec<State> {
+    pub fn failures_of(&self, link: &Link) -> Vec<State> {
         let fails = |state: &State| match self.fail_on.as_slice() {
             [] => link.is_troubled_by(*state),
             named => state.is_unknown() || named.contains(state),

@@ -3,8 +3,8 @@
 use smol_str::SmolStr;
 
 use super::{
-    Finding, HOME, Needs, Snapshot, State, bodies::BodyView, inquiry::Inquiry, recorded, sealed, stubs, targets,
-    unrecorded, verdict::States,
+    Finding, HOME, Needs, Snapshot, State, bodies::BodyView, inquiry::Inquiry, operators::Operators, recorded, sealed,
+    stubs, targets, unrecorded, verdict::States,
 };
 use crate::{
     decision::{
@@ -35,13 +35,13 @@ impl Depth {
 }
 
 /// One for each agent; none if the object is not a copy. Also returns what they rest on.
-pub fn findings(snapshot: &Snapshot, copy: Stored<'_>, depth: Depth) -> (Vec<Finding>, Needs) {
+pub fn findings(operators: &Operators<'_>, copy: Stored<'_>, depth: Depth) -> (Vec<Finding>, Needs) {
+    let snapshot = operators.snapshot;
     let inquiry = Inquiry::new(snapshot, copy, depth.bodies(snapshot));
+    let is_passed_through = copy.object.is_passed_through(copy.kind);
     let mut findings = match &inquiry.cx.stored {
-        _ if copy.object.is_passed_through(copy.kind) => Vec::new(),
+        _ if is_passed_through => Vec::new(),
         Opened::Entries(entries) => entries.iter().map(|entry| recorded::judge(&inquiry, entry)).collect(),
-        _ if inquiry.cx.has_unreadable_record() => vec![sealed::judge(&inquiry)],
-        // A record that no key of this cluster's can open is as good as none.
         _ => unrecorded::judge(&inquiry),
     };
     stubs::add_findings(&inquiry, &mut findings);
@@ -53,7 +53,12 @@ pub fn findings(snapshot: &Snapshot, copy: Stored<'_>, depth: Depth) -> (Vec<Fin
         finding.workspace_path =
             finding.remote.as_ref().and_then(|_| copy.object.annotations.get(WORKSPACE_PATH).cloned());
     }
-    (findings, inquiry.take_needs())
+    let mut needs = operators.amend(copy, &mut findings, depth);
+    if inquiry.cx.has_unreadable_record() && !is_passed_through {
+        sealed::amend(&inquiry, &mut findings);
+    }
+    needs.add(inquiry.take_needs());
+    (findings, needs)
 }
 
 /// What the server says of one agent's copy.
@@ -82,7 +87,7 @@ pub fn summaries_by_metadata(world: &World, copy: Stored<'_>, detail: Detail<'_>
         Opened::MissingKey(_) | Opened::UnknownKey | Opened::NewerFormat => vec![unrecorded(State::Unreadable)],
         Opened::Absent => {
             let state = inquiry.claims().first().map(|claim| detached_or(copy, claim.policy, State::Unmarked));
-            Vec::from_iter(state.map(unrecorded))
+            Vec::from_iter(state.or_else(|| stubs::state_by_metadata(&inquiry)).map(unrecorded))
         }
     }
 }

@@ -14,6 +14,9 @@ use crate::{
 /// The id of the current cluster.
 pub const HOME: SmolStr = SmolStr::new_static("");
 
+/// The name of a label or an annotation, under any prefix, that says whom to ask.
+const CONTACT: &str = "contact";
+
 /// A cluster's id, and an address in it. The same name in two clusters is two objects.
 pub type Location = (SmolStr, Address);
 
@@ -55,6 +58,8 @@ pub struct Link {
     pub is_missing: bool,
     /// `None` for an object that is no copy.
     pub finding: Option<Finding>,
+    /// Whom to ask about the object, by its own word.
+    pub contact: Option<SmolStr>,
     /// Where its values lie outside the cluster.
     pub external: Vec<StoreKey>,
     pub finalizers: Vec<Finalizer>,
@@ -79,8 +84,20 @@ pub struct Finalizer {
 }
 
 impl Link {
+    /// Before anything is known of its source.
+    pub fn at(kind: &Kind, object: &Object) -> Self {
+        let mut keys = object.annotations.iter().chain(object.labels.iter());
+        let contact = keys.find(|(key, value)| key.rsplit('/').next() == Some(CONTACT) && !value.is_empty());
+        Self { object: Reference::to(kind, object), contact: contact.map(|(_, it)| it.clone()), ..Self::default() }
+    }
+
     pub fn source(&self) -> Option<&Source> {
         self.finding.as_ref()?.source.as_ref()
+    }
+
+    /// The name of the profile that its markers fit.
+    pub fn copier(&self) -> Option<&SmolStr> {
+        self.finding.as_ref().map(|finding| &finding.copier).filter(|name| !name.is_empty())
     }
 
     pub fn workspace_path(&self) -> Option<&SmolStr> {

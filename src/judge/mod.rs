@@ -4,8 +4,8 @@
 //! A healthy state takes a [`Ground`], and `orphaned`, `untargeted` and `stale` each take positive evidence. So
 //! knowing less leads to none of them. It leads to an unknown state, with the cause.
 //!
-//! `recorded`, `sealed`, `unrecorded` and `remote` are the ways to find a copy's source. Each hands it to
-//! `comparison`, and `stubs` judges what a copier has yet to write. `targets` starts from the sources, `operators`
+//! `recorded`, `unrecorded` and `remote` are the ways to find a copy's source. Each hands it to `comparison`.
+//! `sealed` allows for a record that does not open, and `stubs` judges what a copier has yet to write. `targets` starts from the sources, `operators`
 //! from their custom resources, and `synced` from both ends of what kcp's agent syncs.
 //! `audit` and `rotation` say what many findings come to.
 
@@ -55,7 +55,7 @@ pub use markers::causes_of;
 pub use snapshot::Snapshot;
 pub use state::{Counted, Pruning, State};
 pub use sync_fault::SyncFault;
-pub use targets::Targets;
+pub use targets::{MissingCopies, MissingSearch, Targets, Window};
 pub use unmarked::Unmarked;
 pub use unrecorded::CREATION_SLACK;
 pub use unseen::{Unseen, Why};

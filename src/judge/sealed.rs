@@ -1,95 +1,67 @@
-//! A copy whose record the reader cannot open. It is judged by its markers, where the record is sure to agree
-//! with them. Debug keys repeat the record in plain text, but anyone can type them: they can name a source, and
-//! are neither evidence nor a ground.
+//! A copy whose record the reader cannot open. It has been judged by its markers, exactly as it was before we
+//! marked it, and nothing here takes from that. Debug keys repeat the record in plain text, but anyone can type
+//! them: they can name a source, and are neither evidence nor a ground.
 
 use smol_str::SmolStr;
 
-use super::{Cause, Finding, inquiry::Inquiry, markers, unrecorded, verdict::Verdict};
+use super::{Cause, Finding, Unseen, inquiry::Inquiry};
 use crate::{
     decision::{
         Context,
-        inheritance::{Claim, Lineage, lineage},
-        locate::{Located, SourceMatch},
-        permission::source_permits,
-        view::{Answer, Gap},
+        view::{Gap, Read},
     },
     index::{Coverage, Scope},
     object::{Kind, names},
-    policy::profile::Method,
     record::Source,
 };
 
-pub fn judge(inquiry: &Inquiry<'_>) -> Finding {
-    let claims = inquiry.claims();
-    let sure = claims.iter().find(|claim| is_sure(&inquiry.cx, claim, &claims));
-    let finding = match sure {
-        Some(Claim { policy, located }) => markers::judge(inquiry, policy, located),
-        None => stated_source(inquiry)
-            .and_then(|stated| judge_beside_debug_keys(inquiry, &claims, stated))
-            .unwrap_or_else(|| unopened(&claims)),
-    };
-    Finding { agent: inquiry.cx.object.annotations.get(names::AGENT).cloned(), ..finding }
-}
-
-/// The record may name another source than the markers do. Only an exact match on a source that permits the
-/// copy is sure to agree with it, since repair would record that one.
-fn is_sure(cx: &Context<'_>, claim: &Claim<'_>, all: &[Claim<'_>]) -> bool {
-    let Located { locator, found } = &claim.located;
-    let is_exact = matches!((found, &locator.method), (SourceMatch::Exact(_), _) | (_, Method::Owner(_)));
-    let permits = |source| source_permits(cx, &claim.policy.profile, locator, source) == Answer::Yes;
-    is_exact && found.local_source().is_some_and(permits) && matches!(lineage(cx, claim, all), Lineage::Own)
-}
-
-/// The record may name any candidate, even one that has been made again since.
-fn unopened(claims: &[Claim<'_>]) -> Finding {
-    let mut finding = Finding::new(Cause::RecordSealed);
-    for found in claims.iter().map(|claim| &claim.located.found) {
-        let candidates = found.candidates().iter().map(|candidate| &candidate.source);
-        finding.add_possible_sources(found.local_source().into_iter().chain(candidates));
-    }
-    finding
-}
-
-/// `None` if the markers dispute the source that the debug keys name.
-fn judge_beside_debug_keys(inquiry: &Inquiry<'_>, claims: &[Claim<'_>], stated: Source) -> Option<Finding> {
+/// `findings` are those that the object would have without a record.
+pub fn amend(inquiry: &Inquiry<'_>, findings: &mut Vec<Finding>) {
     let cx = &inquiry.cx;
-    let is_it = |other: &Source| other.address() == stated.address();
-    let mut by_markers = unrecorded::judge(inquiry);
-    if by_markers.iter().any(|finding| finding.source.is_some()) {
-        let mut finding = by_markers.into_iter().find(|finding| finding.source.as_ref().is_some_and(is_it))?;
-        if !stated.uid.is_empty() && finding.source.as_ref().is_some_and(|source| source.uid != stated.uid) {
-            finding.verdict = Cause::RecordSealed.into();
-        }
-        return Some(Finding { unmarked: Vec::new(), ..finding });
+    findings.iter_mut().for_each(|finding| finding.unmarked.clear());
+    match findings.first_mut() {
+        None => findings.push(Finding::new(Cause::RecordSealed)),
+        // With the cluster's own keys at hand, a record that does not open is a fault.
+        Some(first) if cx.keys.is_current => first.verdict.add(Cause::RecordSealed),
+        Some(_) => {}
     }
-    if claims.iter().any(|claim| !matches!(lineage(cx, claim, claims), Lineage::Own)) {
-        return None;
+    if let [only] = findings.as_mut_slice() {
+        only.agent = cx.object.annotations.get(names::AGENT).cloned().or(only.agent.take());
+        stated_source(inquiry).into_iter().for_each(|stated| add_stated_source(cx, only, stated));
     }
-    let (verdict, remote) = match by_markers.pop() {
-        None => (Cause::RecordSealed.into(), None),
-        Some(Finding { verdict, remote: Some(remote), .. }) if remote.stated.name == stated.name => {
-            (verdict, Some(remote))
-        }
-        Some(finding) if !may_mean(cx, &finding, &stated) => return None,
-        Some(finding) if finding.verdict.is_unknown() || finding.verdict.is_left_behind() => (finding.verdict, None),
-        Some(_) => (Verdict::from(Cause::RecordSealed), None),
-    };
-    Some(Finding { source: Some(stated), remote, ..Finding::new(verdict) })
 }
 
-/// Whether markers that lead to no source leave room for this one.
+/// Only where the markers lead to no source, and leave room for this one.
+fn add_stated_source(cx: &Context<'_>, finding: &mut Finding, stated: Source) {
+    let is_open = finding.source.is_none() && (finding.verdict.is_unknown() || finding.verdict.is_left_behind());
+    let is_named_remotely = finding.remote.as_ref().is_some_and(|remote| remote.stated.name == stated.name);
+    if !is_open || !(is_named_remotely || may_mean(cx, finding, &stated)) {
+        return;
+    }
+    // The keys may have come along with the markers of the tool that made the source.
+    if finding.verdict.causes().iter().any(|cause| matches!(cause, Cause::SeveralCopiers(_))) {
+        return finding.add_possible_sources([&stated].into_iter());
+    }
+    finding.possible_sources.retain(|other| other.address() != stated.address());
+    finding.source = Some(stated);
+}
+
 fn may_mean(cx: &Context<'_>, by_markers: &Finding, source: &Source) -> bool {
     let is_in_view = cx.view.get(&source.resource, &source.namespace, &source.name).found().is_some();
     let place = Scope::object(&source.namespace, &source.name);
     let accounts_for_it = |cause: &Cause| match cause {
-        Cause::Gap(Gap::Unread(read)) => {
-            read.resource == source.resource && Coverage::Listed([read.scope.clone()].into()).includes(&place)
-        }
+        Cause::Gap(Gap::Unread(read)) => includes(read, source, &place),
+        Cause::Unseen(unseen) => matches!(&**unseen, Unseen::Objects(read, _) if includes(read, source, &place)),
         Cause::SourceGone(_) | Cause::MayBeRemote(_) | Cause::MarkersUnconfirmed => !is_in_view,
+        Cause::RecordSealed => by_markers.copier.is_empty(),
         _ => false,
     };
     by_markers.possible_sources.iter().any(|other| other.address() == source.address())
         || by_markers.verdict.causes().iter().any(accounts_for_it)
+}
+
+fn includes(read: &Read, source: &Source, place: &Scope) -> bool {
+    read.resource == source.resource && Coverage::Listed([read.scope.clone()].into()).includes(place)
 }
 
 fn stated_source(inquiry: &Inquiry<'_>) -> Option<Source> {

@@ -54,7 +54,7 @@ pub enum Pruning {
 /// In the server's metrics.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Counted {
-    /// It takes content, an operator's status or a copy that does not exist, and the server looks at none of them.
+    /// It takes content or an operator's status, and the server looks at neither.
     Never,
     InTotal,
     AlsoByNamespace,
@@ -78,8 +78,8 @@ impl State {
             Self::Orphaned   => Row("orphaned",   Faulty,  Waits,     Selects, AlsoByNamespace),
             Self::Untargeted => Row("untargeted", Faulty,  Waits,     Selects, AlsoByNamespace),
             Self::Recreated  => Row("recreated",  Faulty,  Waits,     Ignores, AlsoByNamespace),
-            Self::Missing    => Row("missing",    Faulty,  Waits,     Spares,  Never),
-            Self::Unfilled   => Row("unfilled",   Faulty,  Waits,     Spares,  Never),
+            Self::Missing    => Row("missing",    Faulty,  Waits,     Spares,  AlsoByNamespace),
+            Self::Unfilled   => Row("unfilled",   Faulty,  Waits,     Spares,  AlsoByNamespace),
             Self::Conflict   => Row("conflict",   Faulty,  Waits,     Spares,  AlsoByNamespace),
             Self::Unresolved => Row("unresolved", Unknown, Waits,     Spares,  AlsoByNamespace),
             Self::Unreadable => Row("unreadable", Unknown, Waits,     Spares,  AlsoByNamespace),

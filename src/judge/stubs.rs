@@ -4,7 +4,7 @@
 use smol_str::SmolStr;
 
 use super::{
-    Cause, Finding, Ground,
+    Cause, Finding, Ground, State,
     bodies::Body,
     cause::Unfilled,
     content::{self, Agreement},
@@ -27,19 +27,31 @@ use crate::{
 
 /// Adds a finding for each tool that the object asks for content, and that has left no trace on it.
 pub fn add_findings(inquiry: &Inquiry<'_>, findings: &mut Vec<Finding>) {
-    let Stored { kind, object } = inquiry.copy();
-    for policy @ Policy { profile, .. } in inquiry.profiles().filter(|policy| policy.profile.stub.is_some()) {
-        if let Some(locator) = profile.locators.iter().find(|locator| lacks_only_the_version(locator, object))
-            && policy.covers(&kind.resource)
-            && profile.is_stub(&kind.resource, object)
-            && findings.iter().all(|finding| finding.copier != profile.name)
-        {
+    for (policy, locator) in requests(inquiry) {
+        if findings.iter().all(|finding| finding.copier != policy.profile.name) {
             findings.push(Finding {
                 way_to_source: way_to_source(&inquiry.cx, locator),
                 ..judge(inquiry, policy, locator)
             });
         }
     }
+}
+
+/// For the server's counts. Anyone can type a stub, so a source that does not plainly permit it is as good as
+/// none. If one does, only their content could tell whether the stub has been filled.
+pub fn state_by_metadata(inquiry: &Inquiry<'_>) -> Option<State> {
+    let (policy, locator) = requests(inquiry).next()?;
+    let is_permitted = judge(inquiry, policy, locator).verdict.causes() == [Cause::ContentUnread];
+    Some(if is_permitted { State::Unreadable } else { State::Unfilled })
+}
+
+/// The tools that the object asks for content.
+fn requests<'a>(inquiry: &Inquiry<'a>) -> impl Iterator<Item = (&'a Policy, &'a Locator)> + use<'a> {
+    let Stored { kind, object } = inquiry.copy();
+    let is_asked = |policy: &&Policy| policy.profile.is_stub(&kind.resource, object) && policy.covers(&kind.resource);
+    inquiry.profiles().filter(is_asked).filter_map(|policy| {
+        Some((policy, policy.profile.locators.iter().find(|locator| lacks_only_the_version(locator, object))?))
+    })
 }
 
 fn lacks_only_the_version(locator: &Locator, object: &Object) -> bool {

@@ -35,6 +35,8 @@ fn definitions() -> Vec<Value> {
         ("cert-manager.io", "Certificate"),
         ("bitnami.com", "SealedSecret"),
         ("secrets.hashicorp.com", "VaultStaticSecret"),
+        ("secrets.hashicorp.com", "VaultDynamicSecret"),
+        ("secrets.hashicorp.com", "VaultPKISecret"),
         ("trust.cert-manager.io", "Bundle"),
         ("clustersecret.io", "ClusterSecret"),
         ("external-secrets.io", "ClusterExternalSecret"),
@@ -62,6 +64,20 @@ pub fn private_ring() -> KeyRing {
 /// A dump of these objects, and of the CRDs of the models' kinds.
 pub fn dump(objects: &[Value]) -> Dump {
     Dump::new(Document::list_of(&[objects, &definitions()].concat()), "default").unwrap()
+}
+
+/// The same objects, without our keys and finalizers.
+pub fn unmarked(objects: &[Value]) -> Vec<Value> {
+    let mut objects = objects.to_vec();
+    for object in objects.iter_mut().filter(|object| object["kind"] != "Namespace") {
+        let metadata = object["metadata"].as_object_mut().unwrap();
+        metadata.remove("finalizers");
+        for map in ["labels", "annotations"] {
+            let keys = metadata.get_mut(map).and_then(Value::as_object_mut);
+            keys.into_iter().for_each(|keys| keys.retain(|key, _| !names::is_ours(key)));
+        }
+    }
+    objects
 }
 
 /// Nothing that reads a dump ever waits.

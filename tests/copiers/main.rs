@@ -12,6 +12,7 @@ mod kyverno_programs;
 mod lab;
 mod leak;
 mod life_cycle;
+mod openreports;
 mod operators;
 mod races;
 #[path = "../scenarios/mod.rs"]

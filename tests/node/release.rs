@@ -54,11 +54,11 @@ fn service_address(node: &Node, port: u16) -> String {
 }
 
 #[test]
-fn the_tutorial_works_word_for_word() {
+fn the_roll_out_works_word_for_word() {
     let node = boot_with_our_image();
     install_the_replicator(&node);
     let tools = ["kubectl", "helm"].map(tool);
-    for step in steps("docs/tutorial.md") {
+    for step in steps("docs/roll-out.md") {
         if step.command.starts_with("helm uninstall") {
             await_replicas(&node, VERSION);
         }

@@ -12,6 +12,7 @@ mod admission;
 mod all_namespaces;
 mod commands;
 mod copiers;
+mod docs;
 mod finalizers;
 mod formats;
 mod kcp;

@@ -3,6 +3,7 @@
 mod certificates;
 mod client;
 mod cluster;
+pub mod dumps;
 mod etcd;
 mod guards;
 mod holder;

@@ -58,6 +58,7 @@ spec:
         {{- range $alert := list
           (list "Orphaned" "orphaned" "1h" "Copies have outlived their source.")
           (list "Stale" "stale" "15m" "Copies still have an old version of their source.")
+          (list "Missing" "missing" "15m" "A source asks for copies that do not exist.")
           (list "InConflict" "conflict" "15m" "Several sources target one name.") }}
         {{- $state := index $alert 1 }}
         - alert: KubeProvenanceCopies{{ index $alert 0 }}

@@ -15,7 +15,7 @@ use crate::{
     decision::view::{Gap, Read},
     index::{NAMESPACES, Scope},
     inventory::PodSearch,
-    judge::{self, Authorship, Cause, Depth, Link, Snapshot, State, Targets, Unseen},
+    judge::{self, Authorship, Cause, Depth, Link, Snapshot, State, Targets, Unseen, operators::Operators},
     object::{Address, Kind},
 };
 
@@ -55,6 +55,7 @@ impl Plan {
     /// `links` are those of the objects that were asked about, in order.
     pub(super) fn draft(snapshot: &Snapshot, links: &[Link], request: &Request) -> Self {
         let targets = Targets::of(snapshot);
+        let operators = Operators::of(snapshot);
         let cluster = snapshot.world.index.table(NAMESPACES).and_then(|table| table.peek("", "kube-system"));
         let mut plan = Self { cluster: cluster.map(|it| it.uid).filter(|uid| !uid.is_empty()), ..Self::default() };
         let mut unjudged = 0;
@@ -67,7 +68,7 @@ impl Plan {
             let is_narrow = |read: &Read| matches!(read.scope, Scope::Object { .. } | Scope::Name(_));
             // A namespace's labels decide only whether a source that exists permits the copy.
             let matters = |read: &Read| read.resource != NAMESPACES || link.is_in_any(&[State::Untargeted]);
-            let (_, consulted) = judge::findings(snapshot, copy, Depth::Lineage);
+            let (_, consulted) = judge::findings(&operators, copy, Depth::Lineage);
             let entry = Entry {
                 link: Link { exception: request.excuse(link), ..link.clone() },
                 kind: copy.kind.clone(),

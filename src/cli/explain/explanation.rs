@@ -1,4 +1,4 @@
-//! The facts about one object, in words. docs/cli.md describes these fields.
+//! The facts about one object, in words. docs/output.md describes these fields.
 
 use serde::{Serialize, Serializer};
 
@@ -13,8 +13,8 @@ use crate::{
         reason::{self, Obstacle},
         view::{Detail, Stored},
     },
-    inventory::{Facts, Inventory, changes},
-    judge::{Cause, Finalizer, Link, Reference, Snapshot, State, Unmarked},
+    inventory::{Absence, Facts, Inventory, changes},
+    judge::{Cause, Finalizer, Link, Reference, Snapshot, State, Unmarked, Window},
     object::{Map, Object},
     policy::profile::BUILT_IN_VOCABULARIES,
     record::Evidence,
@@ -50,6 +50,9 @@ pub struct SourceReport<'a> {
     #[serde(flatten, serialize_with = "link")]
     pub link: &'a Link,
     pub how: String,
+    /// For a missing copy: when the source began to target it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    since: Option<Window>,
 }
 
 fn reference<S: Serializer>(reference: &Reference, serializer: S) -> Result<S::Ok, S::Error> {
@@ -85,7 +88,10 @@ impl<'a> Explanation<'a> {
         Self {
             object: Reference::to(kind, object),
             policies: policies.map(|policy| circumstances.report(policy)).collect(),
-            sources: links.iter().map(|link| SourceReport { how: how_found(snapshot, link), link }).collect(),
+            sources: links
+                .iter()
+                .map(|link| SourceReport { how: how_found(snapshot, link), link, since: None })
+                .collect(),
             synced,
             finalizers: providers_finalizers,
             marks,
@@ -93,6 +99,30 @@ impl<'a> Explanation<'a> {
             repair: can_tell_repair.then(|| changes(object, &Decision::default(), decision)),
             reasons,
         }
+    }
+
+    /// `None` if nothing is known to target the name.
+    pub fn of_absent(Absence { links, .. }: &'a Absence) -> Option<Self> {
+        let report = |(link, since): &'a (Link, Option<Window>)| {
+            let how = match since {
+                Some(since) => {
+                    format!("It has targeted this name since {since}. Whether a copy was ever made is not known.")
+                }
+                None => "Since when this name has been targeted cannot be told.".into(),
+            };
+            SourceReport { link, how, since: *since }
+        };
+        Some(Self {
+            object: links.first()?.0.object.clone(),
+            reasons: vec![Reason::new("NotFound", "it does not exist, and should")],
+            policies: Vec::new(),
+            sources: links.iter().map(report).collect(),
+            synced: &[],
+            finalizers: &[],
+            marks: Vec::new(),
+            omitted: Vec::new(),
+            repair: Some(Vec::new()),
+        })
     }
 }
 

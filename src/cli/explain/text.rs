@@ -35,6 +35,9 @@ pub(super) fn render(explanation: &Explanation<'_>) -> String {
     let copies: String = sources.iter().map(source).collect();
     let no_copy = "  None: it has no record, and no markers of a copier that is known here.\n";
     text += &section("Source", if copies.is_empty() { no_copy } else { &copies });
+    if sources.iter().all(|report| report.link.is_missing) && !sources.is_empty() {
+        return text;
+    }
     text += &section("Synced", &String::from_iter(synced.iter().map(synced_link)));
     text += &section("Finalizers of providers", &list(&Vec::from_iter(finalizers.iter().map(ToString::to_string))));
     text += &section("Marks", &if marks.is_empty() { "  None.\n".into() } else { marks_table(marks) });
@@ -66,7 +69,7 @@ fn with_remedy(reason: &Reason, indent: &str) -> String {
     format!("{indent}{}: {}\n{}", reason.code, clean(&reason.message), remedy.unwrap_or_default())
 }
 
-fn source(SourceReport { link, how }: &SourceReport<'_>) -> String {
+fn source(SourceReport { link, how, .. }: &SourceReport<'_>) -> String {
     let Some(finding) = &link.finding else { return String::new() };
     let source = link.source_in_words().unwrap_or_else(|| "No source".into());
     let by = Vec::from_iter(finding.agent.as_deref().into_iter().chain(finding.evidence.map(Evidence::as_str)));

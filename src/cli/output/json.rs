@@ -1,4 +1,4 @@
-//! The JSON and YAML that docs/cli.md describes. Programs rely on these names.
+//! The JSON and YAML that docs/output.md describes. Programs rely on these names.
 
 use serde::{Serialize, Serializer};
 use smol_str::SmolStr;
@@ -150,11 +150,14 @@ pub struct LinkJson<'a> {
     source: Option<ReferenceJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     workspace_path: Option<&'a SmolStr>,
+    copier: Option<&'a SmolStr>,
     agent: Option<&'a SmolStr>,
     evidence: Option<Evidence>,
     states: Vec<State>,
     reasons: Vec<Reason>,
     grounds: Vec<Reason>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    contact: Option<&'a SmolStr>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     external: Vec<StoreKeyJson<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -178,11 +181,13 @@ impl<'a> From<&'a Link> for LinkJson<'a> {
             object: ReferenceJson { uid: (!link.is_missing).then_some(&link.object.uid), ..(&link.object).into() },
             source: link.source().map(Into::into),
             workspace_path: link.workspace_path(),
+            copier: link.copier(),
             agent: finding.and_then(|finding| finding.agent.as_ref()),
             evidence: finding.and_then(|finding| finding.evidence),
             states: link.states().into_vec(),
             reasons: Reason::all_of(link).collect(),
             grounds: link.grounds().iter().map(Into::into).collect(),
+            contact: link.contact.as_ref(),
             external: link.external.iter().map(Into::into).collect(),
             possible_sources: link.possible_sources().iter().map(Into::into).collect(),
             rivals: link.rivals().iter().map(Into::into).collect(),

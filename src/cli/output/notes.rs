@@ -22,28 +22,32 @@ pub fn warnings(unseen: &[Unseen]) -> Vec<String> {
 
 /// Those that have expired, and those that fitted nothing.
 pub fn note_exceptions(exceptions: &Exceptions) {
-    for exception in exceptions.expired() {
-        let date = exception.expires.as_deref().unwrap_or_default();
-        terminal::note("error", &format!("{}: expired on {date}: {}", exception.place, exception.reason));
-    }
+    expiries(exceptions).iter().for_each(|line| terminal::note("error", line));
     exceptions.unused().for_each(|it| terminal::note("note", &format!("{}: this exception was not needed", it.place)));
 }
 
-/// What limits the verdicts on these links.
-pub fn note_limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a Link>) {
-    let mut by_cluster = BTreeMap::<&str, Vec<&Link>>::new();
-    links.into_iter().for_each(|link| by_cluster.entry(&link.object.cluster).or_default().push(link));
-    for (cluster, links) in by_cluster {
-        clusters.get(cluster).inspect(|inventory| note_limits_of(inventory, &links));
-    }
+pub fn expiries(exceptions: &Exceptions) -> Vec<String> {
+    let expired = exceptions.expired();
+    expired
+        .map(|it| format!("{}: expired on {}: {}", it.place, it.expires.as_deref().unwrap_or_default(), it.reason))
+        .collect()
 }
 
-fn note_limits_of(inventory: &Inventory, links: &[&Link]) {
+pub fn note_limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a Link>) {
+    limits(clusters, links).iter().for_each(|line| terminal::note("note", line));
+}
+
+/// What limits the verdicts on these links.
+pub fn limits<'a>(clusters: &Clusters, links: impl IntoIterator<Item = &'a Link>) -> Vec<String> {
+    let mut by_cluster = BTreeMap::<&str, Vec<&Link>>::new();
+    links.into_iter().for_each(|link| by_cluster.entry(&link.object.cluster).or_default().push(link));
+    by_cluster.iter().filter_map(|(cluster, links)| Some(limits_of(clusters.get(cluster)?, links))).flatten().collect()
+}
+
+fn limits_of(inventory: &Inventory, links: &[&Link]) -> Vec<String> {
+    let mut lines = Vec::new();
     if links.iter().any(|link| inventory.snapshot.is_sealed(&link.object.address())) {
-        terminal::note(
-            "note",
-            &format!("{}. Shown is what the objects say openly, unverified", inventory.unseen_key()),
-        );
+        lines.push(format!("{}. Shown is what the objects say openly, unverified", inventory.unseen_key()));
     }
     let unread = links.iter().flat_map(|link| link.causes()).filter_map(|cause| match cause {
         Cause::Unseen(unseen) => match &**unseen {
@@ -58,9 +62,10 @@ fn note_limits_of(inventory: &Inventory, links: &[&Link]) {
             true => format!("the dump does not hold all {}; {}", unread.join(","), Why::way_to_dump(unread.clone())),
             false => format!("you may not read all {}", unread.join(",")),
         };
-        terminal::note("note", &format!("some copies are unreadable, and their sources may well exist: {why}"));
+        lines.push(format!("some copies are unreadable, and their sources may well exist: {why}"));
     }
     if inventory.is_dump() && links.iter().any(|link| link.is_in_any(&[State::Orphaned])) {
-        terminal::note("note", "orphaned means not in the dump, which is taken to be unfiltered");
+        lines.push("orphaned means not in the dump, which is taken to be unfiltered".into());
     }
+    lines
 }

@@ -75,7 +75,12 @@ pub async fn run(Command::Status(args): Command, globals: &Globals) -> anyhow::R
         former_holders: RefCell::default(),
     };
     let rollout = wait(&args, &gate, &discreet, globals).await.map_err(|error| discreet.error(&error))?;
-    let report = Report { rollout: &rollout, shell: args.input.shell(globals, &discreet), gate: &gate };
+    let report = Report {
+        rollout: &rollout,
+        shell: args.input.shell(globals, &discreet),
+        gate: &gate,
+        excepted_stores: &args.origin.excepted_stores,
+    };
     terminal::print(&match args.output {
         Some(format) => {
             let api = globals.connect()?;

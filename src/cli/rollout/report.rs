@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use console::style;
 use indicatif::ProgressBar;
 use serde::Serialize;
+use smol_str::SmolStr;
 
 use crate::{
     cli::{
@@ -27,6 +28,7 @@ pub struct Report<'a> {
     pub rollout: &'a Rollout,
     pub shell: Shell<'a>,
     pub gate: &'a Gate,
+    pub excepted_stores: &'a [SmolStr],
 }
 
 #[derive(Serialize)]
@@ -166,7 +168,8 @@ impl Report<'_> {
             let unknown = "no new value is long enough to know a mended copy by, so the Pods of one may be missed";
             caveats.push(Reason::new("NoNewValue", unknown));
         }
-        let vouched = [&self.gate.vouched.kinds[..], &self.gate.vouched.objects].concat().join(", ");
+        let stores = Vec::from_iter(self.excepted_stores.iter().map(|store| format!("the store {store}")));
+        let vouched = [&self.gate.vouched.kinds[..], &self.gate.vouched.objects, &stores].concat().join(", ");
         caveats
             .extend((!vouched.is_empty()).then(|| Reason::new("Ignored", format!("you have vouched for {vouched}"))));
         caveats.extend(origin::caveat_about_store(&self.rollout.family).map(|it| Reason::new("StoreNotAsked", it)));

@@ -8,7 +8,11 @@ use std::{
 
 use smol_str::SmolStr;
 
-use crate::{judge::State, policy::crd::Progress, shared::Metrics};
+use crate::{
+    judge::{MissingCopies, State},
+    policy::crd::Progress,
+    shared::Metrics,
+};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Breakdown {
@@ -53,6 +57,8 @@ pub type Tally = Arc<Vec<Count>>;
 pub struct Census {
     counts: BTreeMap<Count, i64>,
     tallies: HashSet<Tally>,
+    /// No object stands for these. Empty until they have been searched for.
+    missing: Vec<(Count, i64)>,
 }
 
 impl Census {
@@ -91,13 +97,22 @@ impl Census {
         all
     }
 
+    /// Takes the place of what the last search found.
+    pub fn set_missing(&mut self, missing: MissingCopies, breakdown: Breakdown) {
+        let state = State::Missing;
+        self.missing = vec![(Count::Copy(state), missing.values().sum())];
+        let by_namespace = missing.into_iter().filter(|_| breakdown == Breakdown::ByNamespace);
+        self.missing.extend(by_namespace.map(|(namespace, number)| (Count::CopyIn { namespace, state }, number)));
+    }
+
     pub fn report(&self, metrics: &Metrics) {
-        let mut copies = BTreeMap::from_iter(State::counted_by_the_server().map(|state| (state.as_str(), 0)));
+        let of_objects = State::counted_by_the_server().filter(|state| *state != State::Missing);
+        let mut copies = BTreeMap::from_iter(of_objects.map(|state| (state.as_str(), 0)));
         let mut held = BTreeMap::new();
         let mut held_since = BTreeMap::new();
         let mut namespace_copies = BTreeMap::new();
         let mut namespace_held_since = BTreeMap::new();
-        for (count, &number) in &self.counts {
+        for (count, &number) in self.counts.iter().chain(self.missing.iter().map(|(count, number)| (count, number))) {
             match count.clone() {
                 Count::Copy(state) => _ = copies.insert(state.as_str(), number),
                 Count::CopyIn { namespace, state } => {

@@ -42,8 +42,15 @@ pub async fn run(
         tracker: Tracker::new(cx.options.breakdown, cx.options.copier_patience).into(),
         queue: Mutex::default(),
         has_work: Notify::new(),
+        has_changed_objects: Notify::new(),
         has_findings: Notify::new(),
     };
     let _gauges = tracking::ClearGauges(&cx.shared.metrics);
-    tokio::join!(repair.track(), repair.run_safety_net(), repair.report(progress), repair.dispatch());
+    tokio::join!(
+        repair.track(),
+        repair.count_missing_copies(),
+        repair.run_safety_net(),
+        repair.report(progress),
+        repair.dispatch()
+    );
 }

@@ -24,6 +24,7 @@ use crate::{
     cluster::attempts::BackOff,
     controller::{changed, publish},
     decision::World,
+    judge::MissingSearch,
     policy::crd::Progress,
     shared::Metrics,
 };
@@ -34,6 +35,10 @@ const SLICE: Duration = Duration::from_micros(250);
 const STINT: Duration = Duration::from_millis(2);
 /// The safety net checks this many objects a second, whatever the size of the cluster.
 const CHECKS_A_SECOND: usize = 50;
+/// A burst of changes makes one search for missing copies.
+const SEARCH_DELAY: Duration = Duration::from_secs(1);
+/// That search rests this many times as long as it works, whatever tenants give it to do.
+const SEARCH_REST: u32 = 30;
 /// Two reports are at least this far apart, and this many times as far as one takes.
 const REPORT_REST: (Duration, u32) = (Duration::from_millis(100), 10);
 /// Retries are offered this often even without a change, since back-offs expire.
@@ -56,7 +61,11 @@ impl Repair<'_> {
             changes.mark_unchanged();
             let began = Instant::now();
             let events = IndexEvents::take(&self.cx.shared.world().index);
+            let has_changed_objects = events.has_changed_objects();
             self.tracker.lock().note(events, began);
+            if has_changed_objects || self.tracker.lock().is_passing() {
+                self.has_changed_objects.notify_one();
+            }
             if !self.tracker.lock().is_behind() {
                 changed(&mut changes).await;
                 continue;
@@ -95,6 +104,24 @@ impl Repair<'_> {
         self.cx.shared.trim();
         self.has_work.notify_one();
         self.has_findings.notify_one();
+    }
+
+    /// A change of a bare object starts no search: with it or without it, a copy of its name is missing.
+    pub(super) async fn count_missing_copies(&self) {
+        loop {
+            self.has_changed_objects.notified().await;
+            sleep(SEARCH_DELAY).await;
+            let mut search = MissingSearch::new(&self.cx.shared.world());
+            let mut goes_on = true;
+            while goes_on {
+                let began = Instant::now();
+                goes_on = self.for_one_slice(|_, world| search.step(world));
+                self.cx.shared.trim();
+                sleep(began.elapsed() * SEARCH_REST).await;
+            }
+            self.tracker.lock().census.set_missing(search.found, self.cx.options.breakdown);
+            self.has_findings.notify_one();
+        }
     }
 
     pub(super) async fn run_safety_net(&self) {

@@ -32,6 +32,7 @@ pub(super) struct Repair<'a> {
     pub tracker: Mutex<Tracker>,
     pub queue: Mutex<Queue>,
     pub has_work: Notify,
+    pub has_changed_objects: Notify,
     pub has_findings: Notify,
 }
 

@@ -137,6 +137,11 @@ impl Table {
         self.offers.values().filter_map(|offered| self.store.object(offered.id))
     }
 
+    /// The namespace and the name of each of those, which stay packed.
+    pub fn places_of_offers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.offers.keys().map(|(name, namespace)| (namespace.as_str(), name.as_str()))
+    }
+
     /// The objects of this name that may be offered to this namespace, and a few of those that are not.
     pub fn offers(&self, name: &SmolStr, namespace: &str) -> Shortlist<Offer<'_>> {
         let all = self.offers.range((name.clone(), SmolStr::default())..).take_while(|((its, _), _)| its == name);

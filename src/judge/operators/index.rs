@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub struct Operators<'a> {
-    pub(super) snapshot: &'a Snapshot,
+    pub snapshot: &'a Snapshot,
     /// Those of the kinds that profiles describe.
     pub(super) resources: BTreeMap<&'a Address, Described<'a>>,
     /// In order of resource.

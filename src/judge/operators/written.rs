@@ -43,6 +43,7 @@ impl Operators<'_> {
         }
         let rivals = namings.rivals();
         for finding in findings {
+            owners::name_unfound_owner(self.snapshot, copy, finding);
             allow_for_saved_copy(self, &bodies, copy, finding);
             let naming = namings.behind(finding);
             if let Some(statement) = naming.map(|it| it.by.statement).or_else(|| self.statement_behind(copy, finding)) {
@@ -184,13 +185,6 @@ fn link_to_each(namings: &Namings<'_, '_>, copy: Stored<'_>, findings: &mut Vec<
 fn link_to(naming: Naming<'_, '_>, all: &Namings<'_, '_>, copy: Stored<'_>, own: &mut [Finding]) -> Option<Finding> {
     let source = &naming.by.statement.object;
     let is_confirmed = naming.is_confirmed_by(copy);
-    // The record may name another source, which only the key would show.
-    if let Some(sealed) = own.iter_mut().find(|it| is_confirmed && it.verdict.causes() == [Cause::RecordSealed])
-        && !naming.terms.is_markerless
-    {
-        sealed.possible_sources.push(source.clone());
-        return None;
-    }
     let verdict: Verdict = match (is_confirmed, naming.is_owner) {
         (_, true) => Ground::OwnerExists.into(),
         (true, false) => Ground::SourceExists.into(),

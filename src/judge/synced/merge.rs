@@ -52,5 +52,6 @@ fn joined(recorded: Option<Finding>, new: Finding) -> Finding {
         return if is_new_worse { Finding { verdict: new.verdict, ..recorded } } else { recorded };
     }
     let evidence = if place(&recorded) == place(&new) { recorded.evidence.or(new.evidence) } else { new.evidence };
-    Finding { agent: recorded.agent, evidence, remote: recorded.remote, unmarked: recorded.unmarked, ..new }
+    let Finding { agent, copier, remote, unmarked, .. } = recorded;
+    Finding { agent, copier, evidence, remote, unmarked, ..new }
 }

@@ -15,6 +15,7 @@ use crate::{
     index::{NAMESPACES, Scope},
     judge::{Cause, Finding, Snapshot, State, Unseen},
     object::{Address, Object},
+    policy::Policy,
     record::Source,
 };
 
@@ -53,9 +54,10 @@ struct Reach {
 
 /// The sources that target one name in one namespace.
 #[derive(Default)]
-pub struct Targeting {
+pub struct Targeting<'a> {
     pub sources: Vec<Source>,
-    agent: Option<SmolStr>,
+    /// That of the first.
+    policy: Option<&'a Policy>,
     /// Why there may be more.
     pub doubt: Option<Unseen>,
 }
@@ -159,7 +161,7 @@ impl<'a> Targets<'a> {
         doubt.map(|gap| Unseen::TargetsOf(offer.source.clone().into(), gap))
     }
 
-    pub fn at(&self, Address { resource, namespace, name }: &Address) -> Targeting {
+    pub fn at(&self, Address { resource, namespace, name }: &Address) -> Targeting<'a> {
         let Some(Namesakes { offers, by_namespace }) = self.by_name.get(&(name.as_str(), resource.as_str())) else {
             return Targeting::default();
         };
@@ -174,7 +176,7 @@ impl<'a> Targets<'a> {
         reaching.dedup_by(|a, b| std::ptr::eq(a.object, b.object));
         Targeting {
             sources: reaching.iter().map(|offer| offer.source.clone()).collect(),
-            agent: reaching.first().map(|offer| offer.push.policy.agent.clone()),
+            policy: reaching.first().map(|offer| offer.push.policy),
             doubt: reach.doubt.clone(),
         }
     }
@@ -192,8 +194,8 @@ impl<'a> Targets<'a> {
     /// Adds the rivals to the findings for what is at this address. Returns the finding for a copy that should
     /// be there, and is not.
     pub fn judge(&self, address: &Address, present: &mut [Finding]) -> Option<Finding> {
-        let Targeting { sources, agent, .. } = self.at(address);
-        let first = sources.first()?;
+        let Targeting { sources, policy, .. } = self.at(address);
+        let (first, policy) = sources.first().zip(policy)?;
         note_targeting(present, &sources);
         let may_be_the_copy = |finding: &Finding| match &finding.source {
             _ if finding.verdict.is(State::Detached) => false,
@@ -206,18 +208,18 @@ impl<'a> Targets<'a> {
             _ if present.iter().any(may_be_the_copy) => return None,
             Lookup::Absent => Cause::NoCopy,
             Lookup::Found(_) => Cause::NameTaken,
-            Lookup::Unknown(gap) => return Some(self.unread_target(gap, agent, sources)),
+            Lookup::Unknown(gap) => return Some(self.unread_target(gap, policy, sources)),
         };
         let sources: Arc<[Source]> = sources.into();
-        let mut finding = Finding { agent, source: only, ..Finding::new(cause(sources.clone())) };
+        let mut finding = Finding { source: only, ..Finding::by(policy, cause(sources.clone())) };
         if sources.len() > 1 {
             finding.verdict.add(Cause::SeveralTargeting(sources));
         }
         Some(finding)
     }
 
-    fn unread_target(&self, gap: Gap, agent: Option<SmolStr>, mut sources: Vec<Source>) -> Finding {
-        let mut finding = Finding { agent, ..Finding::new(Cause::Gap(gap)) };
+    fn unread_target(&self, gap: Gap, policy: &Policy, mut sources: Vec<Source>) -> Finding {
+        let mut finding = Finding::by(policy, Cause::Gap(gap));
         self.snapshot.explain_gaps(&mut finding.verdict, &SmolStr::default());
         match sources.len() {
             1 => finding.source = sources.pop(),

@@ -1,7 +1,10 @@
 //! The namespaces that a source may permit. Thousands of teams may each have a source of their own, and
 //! asking every source about every namespace would take minutes.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, HashMap},
+};
 
 use serde_json::Value;
 
@@ -12,22 +15,29 @@ use crate::{
     policy::profile::{Dialect, Locator, Permit, RuleField},
 };
 
+type ByKey<'a> = HashMap<(Map, &'a str), HashMap<&'a str, Vec<&'a Object>>>;
+
 pub struct Namespaces<'a> {
     table: &'a Table,
-    by_key: HashMap<(Map, &'a str), HashMap<&'a str, Vec<&'a Object>>>,
+    /// A source with a list of names has no use for it.
+    by_key: OnceCell<ByKey<'a>>,
 }
 
 impl<'a> Namespaces<'a> {
     pub fn new(table: &'a Table) -> Self {
-        let mut by_key = HashMap::<_, HashMap<_, Vec<_>>>::new();
-        for namespace in table.objects() {
+        Self { table, by_key: OnceCell::new() }
+    }
+
+    fn index_by_key(&self) -> ByKey<'a> {
+        let mut by_key = ByKey::new();
+        for namespace in self.table.objects() {
             for map in Map::BOTH {
                 for (key, value) in namespace.keys(map).iter() {
                     by_key.entry((map, key.as_str())).or_default().entry(value.as_str()).or_default().push(namespace);
                 }
             }
         }
-        Self { table, by_key }
+        by_key
     }
 
     /// The source surely permits no other namespace. In name order.
@@ -81,7 +91,8 @@ impl<'a> Namespaces<'a> {
     }
 
     fn having(&self, map: Map, key: &str, value: &str) -> Vec<&'a Object> {
-        self.by_key.get(&(map, key)).and_then(|by_value| by_value.get(value)).cloned().unwrap_or_default()
+        let by_key = self.by_key.get_or_init(|| self.index_by_key());
+        by_key.get(&(map, key)).and_then(|by_value| by_value.get(value)).cloned().unwrap_or_default()
     }
 }
 

@@ -97,12 +97,18 @@ struct Conclusions {
 
 fn conclusions(snapshot: &Snapshot, address: &Address) -> Option<Conclusions> {
     let (kind, object) = snapshot.world.index.get(address)?;
-    let (findings, _) = findings(snapshot, Stored { kind, object }, Depth::Copy);
+    let (findings, _) = findings(&Operators::of(snapshot), Stored { kind, object }, Depth::Copy);
     let decision = decide(Write::repair(kind, object), &snapshot.world);
     let released = object.finalizers.iter().filter(|name| !decision.finalizers_of(object).contains(name));
+    // Such a finding says only that a resource names the object.
+    let claims_a_source = |finding: &&Finding| !codes(finding).contains(&"MarkersLacking");
     Some(Conclusions {
         states: findings.iter().flat_map(Finding::states).collect(),
-        sources: findings.iter().filter_map(|finding| Some(finding.source.as_ref()?.address())).collect(),
+        sources: findings
+            .iter()
+            .filter(claims_a_source)
+            .filter_map(|finding| Some(finding.source.as_ref()?.address()))
+            .collect(),
         released: released.map(ToString::to_string).collect(),
         findings,
     })
@@ -128,6 +134,7 @@ fn hiding_part_of_the_cluster_accuses_no_copy_changes_no_source_and_releases_not
         let mut random = Rng::with_seed(seed);
         let objects = any_cluster(&mut random);
         let whole = cluster(&objects);
+        let by_markers = cluster(&unmarked(&objects));
         let addresses = whole
             .world
             .index
@@ -152,9 +159,14 @@ fn hiding_part_of_the_cluster_accuses_no_copy_changes_no_source_and_releases_not
                         full.findings, seen.findings
                     )
                 };
+                // A reader without the key is told what they were told before the copy had a record.
+                let lacks_the_key = hidden.iter().any(|it| matches!(it, Hidden::Namespace("home")));
+                let unrecorded = lacks_the_key.then(|| conclusions(&by_markers, address).unwrap());
+                let states = unrecorded.as_ref().map_or(full.states.clone(), |it| &it.states | &full.states);
+                let sources = unrecorded.as_ref().map_or(full.sources.clone(), |it| &it.sources | &full.sources);
                 let accused = seen.states.iter().filter(|state| ACCUSATIONS.contains(state));
-                assert!(accused.copied().collect::<BTreeSet<_>>().is_subset(&full.states), "{}", context());
-                assert!(full.sources.is_empty() || seen.sources.is_subset(&full.sources), "{}", context());
+                assert!(accused.copied().collect::<BTreeSet<_>>().is_subset(&states), "{}", context());
+                assert!(full.sources.is_empty() || seen.sources.is_subset(&sources), "{}", context());
                 assert!(seen.released.is_subset(&full.released), "{}", context());
             }
         }

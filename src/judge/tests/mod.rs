@@ -10,7 +10,7 @@ mod targets;
 
 use serde_json::{Value, json};
 
-use super::{Depth, Finding, Snapshot, State, Summary, findings, summaries_by_metadata};
+use super::{Depth, Finding, Snapshot, State, Summary, findings, operators::Operators, summaries_by_metadata};
 use crate::{
     decision::{
         World,
@@ -21,7 +21,7 @@ use crate::{
 };
 
 fn findings_in(snapshot: &Snapshot, copy: &Value) -> Vec<Finding> {
-    findings(snapshot, Stored { kind: &Kind::secret(), object: &metadata_of(copy) }, Depth::Copy).0
+    findings(&Operators::of(snapshot), Stored { kind: &Kind::secret(), object: &metadata_of(copy) }, Depth::Copy).0
 }
 
 /// As the server counts it.

@@ -25,7 +25,10 @@ fn model(name: &str) -> Model {
 
 /// The findings for what is at the address, with their rivals among all sources, and for what is missing there.
 fn judged(snapshot: &Snapshot, address: &Address) -> (Vec<Finding>, Option<Finding>) {
-    let mut present = snapshot.get(address).map(|copy| findings(snapshot, copy, Depth::Cluster).0).unwrap_or_default();
+    let mut present = snapshot
+        .get(address)
+        .map(|copy| findings(&Operators::of(snapshot), copy, Depth::Cluster).0)
+        .unwrap_or_default();
     let missing = Targets::of(snapshot).judge(address, &mut present);
     (present, missing)
 }

@@ -2,23 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::stage::{COPIER, Stage, address_of};
+use super::stage::{COPIER, Server, Stage, Withheld, address_of};
 use crate::{
     actions::prune,
     index::Scope,
-    inventory::{self, Clusters, Inventory, Reader},
+    inventory::{self, Audited, Clusters, Inventory, Reader},
     judge::{
         Link, State,
         audit::{Criteria, Outcome},
         rotation::holdups,
     },
     object::{Address, Kind},
-    testing::clusters::at_once,
+    testing::clusters::{at_once, dump, unmarked},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Command {
     Audit,
+    AuditOfTeam,
     Wait,
     Prune,
     Trace,
@@ -32,11 +33,21 @@ pub struct Answer {
     pub approved: BTreeSet<Address>,
     pub links: Vec<Link>,
     pub says_it_is_incomplete: bool,
+    /// Copies were then judged by their markers alone, as they were before they had records.
+    pub lacks_the_key: bool,
 }
 
 impl Answer {
     fn has_an_unreadable_copy(&self) -> bool {
         self.links.iter().any(|link| link.is_in_any(&[State::Unreadable]))
+    }
+
+    pub fn passes_but_for_marks(&self) -> bool {
+        let is_well = |link: &Link| !link.needs_attention() || link.states()[..] == [State::Unmarked];
+        self.is_success
+            || (!self.says_it_is_incomplete
+                && self.links.iter().any(Link::needs_attention)
+                && self.links.iter().all(is_well))
     }
 
     pub fn summary(&self) -> String {
@@ -54,12 +65,19 @@ impl Command {
             .unwrap_or(Answer { says_it_is_incomplete: true, ..Answer::default() })
     }
 
+    /// What it says of the same cluster with no record in it.
+    pub fn by_markers(self, stage: &Stage) -> Answer {
+        self.answer(stage, Server::new(&dump(&unmarked(&stage.objects())).into(), Withheld::Nothing))
+    }
+
     async fn run(self, stage: &Stage, reader: Box<dyn Reader>) -> anyhow::Result<Answer> {
         let mut clusters = Clusters::new(Inventory::open(reader, "home", None).await?, Vec::new(), None)?;
-        let mut answer = Answer::default();
+        let mut answer = Answer { lacks_the_key: clusters.home.keyless.is_some(), ..Answer::default() };
         let unseen = match (self, &stage.root) {
-            (Self::Audit, _) => {
-                let audit = Criteria::default().judge(inventory::audit(&mut clusters, Default::default()).await?);
+            (Self::Audit | Self::AuditOfTeam, _) => {
+                let audited =
+                    Audited { namespace: if self == Self::Audit { "" } else { "team" }, ..Default::default() };
+                let audit = Criteria::default().judge(inventory::audit(&mut clusters, audited).await?);
                 let troubled = BTreeSet::from_iter(
                     audit.links.iter().filter(|it| it.needs_attention()).map(|it| it.object.address()),
                 );
@@ -100,7 +118,7 @@ impl Command {
             }
         };
         // The commands print a note of a key that they lack.
-        let is_sealed = clusters.home.keyless.is_some()
+        let is_sealed = answer.lacks_the_key
             && answer.links.iter().any(|link| link.finding.iter().any(|it| it.unmarked.is_empty()));
         answer.says_it_is_incomplete = !unseen.is_empty() || is_sealed || answer.has_an_unreadable_copy();
         Ok(answer)

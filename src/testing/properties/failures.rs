@@ -5,7 +5,6 @@ use super::{
     stage::{Server, Withheld},
     stages,
 };
-use crate::judge::State;
 
 #[test]
 fn when_a_request_fails_the_answer_is_the_same_or_says_that_it_is_incomplete() {
@@ -21,11 +20,10 @@ fn when_a_request_fails_the_answer_is_the_same_or_says_that_it_is_incomplete() {
             let is_same = answer.summary() == whole.summary();
             let context =
                 || format!("{command:?} of {}, {code} to request {request}\n{whole:#?}\n{answer:#?}", stage.name);
-            assert!(is_same || answer.says_it_is_incomplete, "{}", context());
-            // Without the key, a record that came along with a saved copy looks like its own. A note says so.
-            let lacked_only_marks = command == Command::Audit
-                && whole.links.iter().all(|link| !link.needs_attention() || link.states()[..] == [State::Unmarked]);
-            assert!(whole.is_success || !answer.is_success || lacked_only_marks, "{}", context());
+            let is_as_by_markers = || answer.lacks_the_key && answer.summary() == command.by_markers(&stage).summary();
+            assert!(is_same || answer.says_it_is_incomplete || is_as_by_markers(), "{}", context());
+            let passes_by_markers = || answer.lacks_the_key && command.by_markers(&stage).passes_but_for_marks();
+            assert!(whole.is_success || !answer.is_success || passes_by_markers(), "{}", context());
             changed += usize::from(!is_same);
         }
     }

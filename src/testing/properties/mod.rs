@@ -4,6 +4,7 @@
 mod answers;
 mod failures;
 mod hiding;
+mod installing;
 mod stage;
 
 use fastrand::Rng;

@@ -96,6 +96,8 @@ pub enum Withheld {
     Nothing,
     /// RBAC allows the kind only in these namespaces.
     Right(String, &'static [&'static str]),
+    /// RBAC allows every kind, but only in these namespaces.
+    Outside(&'static [&'static str]),
     /// It does not decode.
     Object(Address),
     KindInDiscovery(String),
@@ -128,6 +130,7 @@ impl Server {
             Withheld::Right(resource, allowed) => {
                 kind.resource == resource && !allowed.iter().any(|namespace| scope.list() == Scope::within(namespace))
             }
+            Withheld::Outside(allowed) => !allowed.iter().any(|namespace| scope.list() == Scope::within(namespace)),
             Withheld::CustomKinds => kind.group().contains('.'),
             _ => false,
         }

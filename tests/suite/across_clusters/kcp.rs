@@ -46,6 +46,8 @@ fn trace_leads_to_the_consumers_object_under_its_projected_kind() {
     let table = "\
 NAMESPACE   NAME                        SOURCE                                AGENT           EVIDENCE    STATE
 team-a      database.example.org/hash   Store shop/orders in cluster 1x2y3z   api-syncagent   witnessed   current
+
+Database team-a/hash is kept by api-syncagent, which may overwrite your edits.
 ";
     assert_eq!(pair.cli(&format!("trace database/hash -n team-a {REMOTE}")).ok(), table);
     let explained = pair.cli(&format!("explain database/hash -n team-a {REMOTE} -o json")).json();

@@ -74,6 +74,8 @@ fn doctor_leads_a_new_user_from_an_empty_cluster_to_a_first_trace() {
     let table = "\
 NAMESPACE   NAME              SOURCE                     AGENT                   EVIDENCE    STATE
 team-a      secret/registry   Secret platform/registry   kubernetes-replicator   witnessed   current
+
+Secret team-a/registry is kept by kubernetes-replicator, which may overwrite your edits.
 ";
     assert_eq!(plugin(&cluster, &["trace", "secret/registry", "-n", "team-a"]).ok(), table);
 }

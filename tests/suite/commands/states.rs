@@ -2,6 +2,8 @@
 
 use std::process::Stdio;
 
+use serde_json::json;
+
 use super::{cluster_with_policies, create_case};
 use crate::support::*;
 
@@ -14,6 +16,53 @@ fn the_server_counts_copies_by_state() {
     until("one copy in each state", || {
         names.iter().chain(&["unmarked"]).all(|state| cluster.server.metric("copies", state) == 1.0)
     });
+}
+
+#[test]
+fn the_server_counts_the_missing_copies_that_audit_lists() {
+    let cluster = cluster_with_policies();
+    let admin = &cluster.admin;
+    let both_count = |number: usize| {
+        until(&format!("{number} missing"), || cluster.server.metric("copies", "missing") == number as f64);
+        let listed = cluster.cli(&["audit", "-A", "--state=missing", "-o=json"]).json();
+        assert_eq!(listed["items"].as_array().unwrap().len(), number, "{listed:#}");
+    };
+    let source = admin.create(&pushing_to("platform/db", "team-a,team-b,team-out"));
+    both_count(3);
+    let copy = cluster.push(&source, "team-a");
+    admin.create(&secret("team-b/db", json!({})));
+    admin.create(&pushing_to("elsewhere/db", "team-out"));
+    both_count(2);
+    admin.delete(&copy);
+    both_count(3);
+    admin.patch(
+        &source,
+        annotations(json!({REPLICATE_TO: null, "replicator.v1.mittwald.de/replicate-to-matching": "no=such"})),
+    );
+    both_count(1);
+}
+
+#[test]
+fn the_server_counts_a_stub_as_unfilled_whether_its_source_refuses_or_does_not_exist() {
+    let cluster = cluster_with_policies();
+    cluster.admin.create(&secret("platform/refusing", json!({})));
+    for name in ["refusing", "absent"] {
+        let request = json!({REPLICATE_FROM: format!("platform/{name}")});
+        cluster.admin.create(&secret(&format!("team-a/{name}"), json!({"annotations": request})));
+    }
+    until("the count", || cluster.server.metric("copies", "unfilled") == 2.0);
+}
+
+#[test]
+fn explain_says_which_source_targets_a_missing_copy_and_since_when() {
+    let cluster = cluster_with_policies();
+    let source = cluster.admin.create(&pushing_to("platform/db", "team-a"));
+    let explanation = cluster.cli(&["explain", "secret/db", "-n", "team-a", "-o", "json"]).json();
+    let link = &explanation["sources"][0];
+    assert_eq!((&link["source"]["uid"], &link["states"]), (&source["metadata"]["uid"], &json!(["missing"])));
+    assert_eq!(link["since"]["earliest"], source["metadata"]["creationTimestamp"]);
+    assert!(link["since"]["latest"].as_str() >= link["since"]["earliest"].as_str());
+    cluster.cli(&["explain", "secret/db", "-n", "team-b"]).fails_with("not found");
 }
 
 #[test]

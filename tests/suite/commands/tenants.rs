@@ -21,6 +21,33 @@ fn a_private_copy_does_not_show_its_source() {
 }
 
 #[test]
+fn a_tenant_learns_which_tool_keeps_their_copy_and_whom_to_ask() {
+    let cluster = Cluster::shared();
+    let template = annotations(json!({"example.com/contact": "#the-platform-team"}));
+    cluster.serve("an-agent", replicator_spec(json!({"template": template})));
+    cluster.push_new("db", "team-a");
+    cluster
+        .grant_tenant(Some("team-a"), json!([{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get", "list"]}]));
+    let trace = cluster.cli_as("tenant", &["trace", "secret/db", "-n", "team-a"]).ok();
+    let told = "Secret team-a/db is kept by kubernetes-replicator, which may overwrite your edits.\n\
+        Its contact is \"#the-platform-team\".\n";
+    assert!(trace.ends_with(told) && !trace.contains("an-agent") && !trace.contains("platform/"), "{trace}");
+    let link = &cluster.cli_as("tenant", &["trace", "secret/db", "-n", "team-a", "-o", "json"]).json()["items"][0];
+    assert_eq!([&link["copier"], &link["contact"]], ["kubernetes-replicator", "#the-platform-team"]);
+}
+
+#[test]
+fn a_debug_copy_of_an_operators_secret_shows_its_source_without_evidence() {
+    let cluster = cluster_with_tenant_of("team-debug");
+    let of_operator = labels(json!({"reconcile.external-secrets.io/managed": "true"}));
+    let source = cluster.admin.create(&merged(&pushing("platform/chained"), of_operator.clone()));
+    cluster.replicator().create(&merged(&pushed(&source, "team-debug"), of_operator));
+    let link =
+        &cluster.cli_as("tenant", &["trace", "secret/chained", "-n", "team-debug", "-o", "json"]).json()["items"][0];
+    assert_eq!((&link["source"]["uid"], &link["evidence"]), (&source["metadata"]["uid"], &json!(null)));
+}
+
+#[test]
 fn a_note_names_the_key_secret_that_the_tenant_may_not_read() {
     let cluster = cluster_with_tenant_of("team-a");
     let trace = cluster.cli_as("tenant", &["trace", "secret/current", "-n", "team-a", "-o", "json"]);
@@ -36,10 +63,11 @@ fn a_debug_copy_shows_its_source_as_unreadable() {
 }
 
 #[test]
-fn audit_calls_every_private_copy_unreadable() {
+fn audit_calls_every_private_copy_unreadable_whose_source_is_in_this_cluster() {
     let cluster = cluster_with_tenant_of("team-a");
-    let found = states(&cluster.cli_as("tenant", &["audit", "-n", "team-a", "-o", "json"]).json());
-    assert!(found.len() == CASES.len() && found.values().all(|state| state == "unreadable"), "{found:?}");
+    let mut found = states(&cluster.cli_as("tenant", &["audit", "-n", "team-a", "-o", "json"]).json());
+    assert_eq!(found.remove("team-a/remote").unwrap(), "remote");
+    assert!(found.len() == CASES.len() - 1 && found.values().all(|state| state == "unreadable"), "{found:?}");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod limits;
 mod real_node;
 mod recordings;
 mod released_records;
+mod reports;
 mod transcripts;
 
 use std::fs;

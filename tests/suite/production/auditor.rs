@@ -65,3 +65,24 @@ fn the_auditor_may_list_every_kind_of_workload() {
         assert!(role["rules"].as_array().unwrap().iter().any(covers), "{resource}");
     }
 }
+
+#[test]
+fn the_example_cron_job_passes_under_the_auditor_until_a_copy_is_edited() {
+    let (cluster, _server) = Cluster::with_server(&[]);
+    cluster.serve("replicator", replicator_spec(json!({})));
+    let copy = cluster.push(&cluster.admin.create(&pushing_to("platform/db", "team-a")), "team-a");
+    let role =
+        helm(&cluster, &["template", RELEASE, &chart(), "--set=auditor.enabled=true", "-s", "templates/auditor.yaml"]);
+    let example = repository("examples/audit-cronjob.yaml");
+    let mut apply = cluster.command(&tool("kubectl"), "admin");
+    Ran::with_input(apply.args(["apply", "-f", "-", "-f"]).arg(example), &role).ok();
+
+    let job = cluster.admin.get(&object("batch/v1", "CronJob", "kube-provenance/audit"))["spec"]["jobTemplate"].take();
+    let args = container_args(&job);
+    let token = cluster.token_of(RELEASE, "audit");
+    let run = || cluster.cli_as(&token, &Vec::from_iter(args.iter().map(String::as_str)));
+    until("the audit to pass", || run().code == 0);
+    cluster.admin.patch(&copy, new_data());
+    let failed = run();
+    assert!(failed.code == 1 && failed.out.contains("edited"), "{failed:?}");
+}

@@ -12,8 +12,9 @@ mod monitoring;
 mod random_run;
 mod rbac;
 mod release;
+mod roll_out;
 mod rotation;
-mod walkthroughs;
+pub mod warn_on_edit;
 mod wishes;
 
 use serde_json::{Value, json};

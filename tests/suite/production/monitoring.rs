@@ -96,7 +96,7 @@ impl Prometheus {
     }
 }
 
-/// An orphaned, a stale and a conflicting copy, a held deletion, a repair and a refused caller.
+/// An orphaned, a stale, a conflicting and a missing copy, a held deletion, a repair and a refused caller.
 fn cause_trouble(cluster: &Cluster, server: &Server) {
     let admin = &cluster.admin;
     let [orphaned, stale, _, held] = ["orphaned", "stale", "contested", "held"].map(|name| {
@@ -107,6 +107,7 @@ fn cause_trouble(cluster: &Cluster, server: &Server) {
     admin.delete(&orphaned);
     admin.patch(&stale, new_data());
     admin.create(&pushing_to("elsewhere/contested", "team-a"));
+    admin.create(&pushing_to("platform/missing", "team-a"));
     admin.create(&merged(&object("v1", "Pod", "team-a/holder"), json!({"spec": pod_spec_using("held")})));
     admin.when(&pushed(&held, "team-a"), "held", |copy| !holders(copy).is_empty());
     admin.delete(&pushed(&held, "team-a"));
@@ -153,8 +154,12 @@ fn every_query_has_data_in_a_prometheus_that_scrapes_the_server() {
         named.for_each(|label| assert!(series.iter().any(|labels| labels[label].is_string()), "{target}: {series:?}"));
     }
 
-    let by_team =
-        BTreeSet::from(["KubeProvenanceCopiesInConflict", "KubeProvenanceCopiesOrphaned", "KubeProvenanceCopiesStale"]);
+    let by_team = BTreeSet::from([
+        "KubeProvenanceCopiesInConflict",
+        "KubeProvenanceCopiesMissing",
+        "KubeProvenanceCopiesOrphaned",
+        "KubeProvenanceCopiesStale",
+    ]);
     by_team
         .iter()
         .for_each(|name| drop(prometheus.await_series(&format!(r#"ALERTS{{alertname="{name}",namespace="team-a"}}"#))));

@@ -1,6 +1,6 @@
 //! `rollout status`. The test plays the kubelet and the replicator.
 
-use std::{fs, time::Duration};
+use std::{collections::BTreeSet, fs, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
@@ -56,9 +56,12 @@ fn the_receipt_says_who_asked_which_cluster_and_on_what_grounds() {
     let receipt = receipt(&cluster, &WITH_OLD);
     let sample: Value =
         serde_json::from_slice(&fs::read(repository("tests/fixtures/v1/rollout-status.json")).unwrap()).unwrap();
-    let fields = |of: &Value| Vec::from_iter(of.as_object().unwrap().keys().cloned());
+    let fields = |of: &Value| BTreeSet::from_iter(of.as_object().unwrap().keys().cloned());
     for pointer in ["", "/cluster", "/consumers/0", "/copies/0"] {
-        assert_eq!(fields(receipt.pointer(pointer).unwrap()), fields(sample.pointer(pointer).unwrap()));
+        assert!(
+            fields(receipt.pointer(pointer).unwrap()).is_superset(&fields(sample.pointer(pointer).unwrap())),
+            "{pointer}"
+        );
     }
     assert!(receipt["cluster"]["server"].as_str().unwrap().contains(&cluster.address()));
     let told =

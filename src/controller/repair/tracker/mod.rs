@@ -79,6 +79,11 @@ impl IndexEvents {
         };
         Self(index.tables().map(of).collect())
     }
+
+    /// Bare ones do not count.
+    pub fn has_changed_objects(&self) -> bool {
+        self.0.values().any(|table| table.changes.as_ref().is_none_or(|changes| !changes.objects.is_empty()))
+    }
 }
 
 /// What the safety net found at one object.
@@ -111,6 +116,11 @@ impl Tracker {
 
     pub fn is_behind(&self) -> bool {
         !self.agenda.is_empty()
+    }
+
+    /// Whether a pass over all objects is due, or under way.
+    pub fn is_passing(&self) -> bool {
+        self.agenda.is_passing()
     }
 
     pub fn has_seen_all(&self) -> bool {

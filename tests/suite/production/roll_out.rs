@@ -1,27 +1,18 @@
-//! The commands in the docs' `console` blocks, and the output that is printed under them.
+//! docs/roll-out.md, word for word.
 
 use serde_json::json;
-use tempfile::TempDir;
 
 use crate::support::*;
 
-#[test]
-fn the_pages_that_need_no_cluster_show_what_their_commands_print() {
-    let home = TempDir::new().unwrap();
-    for step in ["README.md", "docs/custom-profile.md", "docs/operators.md"].into_iter().flat_map(steps) {
-        step.follow(isolated("bash", home.path()), &[]).unwrap_or_else(|error| panic!("{error}"));
-    }
-}
-
 /// The test plays the kubelet, and the replicator's one push.
 #[test]
-fn the_tutorial_leads_from_the_install_to_a_first_trace_and_out_again() {
+fn the_roll_out_leads_from_the_install_to_a_first_trace_and_out_again() {
     let mut cluster = Cluster::bare(&[]);
     cluster.start_controllers();
     super::wishes::deploy(&cluster, REPLICATOR, "kubernetes-replicator");
     let tools = ["kubectl", "helm"].map(tool);
     let mut installation = None;
-    for step in steps("docs/tutorial.md") {
+    for step in steps("docs/roll-out.md") {
         let mut shell = cluster.command("bash".as_ref(), "admin");
         shell.env("REGISTRY", "registry.test");
         if step.command.starts_with("helm uninstall") {

@@ -1,5 +1,10 @@
 //! `audit`: every copy and its state.
 
+mod forest;
+mod html;
+mod openreport;
+mod report;
+
 use std::{collections::BTreeMap, path::PathBuf, process::ExitCode};
 
 use k8s_openapi::jiff::Timestamp;
@@ -13,7 +18,7 @@ use super::{
 };
 use crate::{
     files::{self, ConfigText},
-    inventory::{self, Audited, Origin},
+    inventory::{self, Audited},
     judge::{
         Link, State,
         audit::{Audit, Criteria, Outcome},
@@ -21,6 +26,7 @@ use crate::{
     policy::Selector,
     words::count,
 };
+use report::Report;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -28,6 +34,7 @@ Examples:
   kubectl provenance audit -A
   kubectl provenance audit -n team-a --state orphaned -o wide
   kubectl provenance audit -A --fail-on orphaned,stale,conflict --except exceptions.yaml
+  kubectl provenance audit -A -o html > report.html
   kubectl get secrets,configmaps,namespaces -A -o yaml | kubectl provenance audit -f -")]
 pub struct Args {
     /// Look in every namespace, as is the default for a dump
@@ -46,9 +53,19 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     except: Vec<PathBuf>,
     #[arg(short, long, value_name = "FORMAT")]
-    output: Option<Format>,
+    output: Option<Output>,
     #[command(flatten)]
     input: Input,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Wide,
+    Json,
+    Yaml,
+    Name,
+    Html,
+    Openreport,
 }
 
 pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
@@ -66,20 +83,32 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     };
     let audit = criteria.judge(inventory::audit(&mut clusters, audited).await?);
 
-    terminal::print(&output::render(&Vec::from_iter(audit.shown()), &audit.unseen, args.output)?)?;
-    if matches!(args.output, None | Some(Format::Wide)) {
-        terminal::print(&if audit.shown().is_empty() {
-            nothing_found(&args, &namespace, &audit)
-        } else {
-            summary(audit.shown())
-        })?;
-    }
+    let report = Report {
+        audit: &audit,
+        criteria: &criteria,
+        clusters: &clusters,
+        namespace: &namespace,
+        narrowed_by: args.narrowing(),
+    };
+    let list = |format| output::render(&Vec::from_iter(audit.shown()), &audit.unseen, format);
+    let table = |format| {
+        let last =
+            if audit.shown().is_empty() { nothing_found(&args, &namespace, &audit) } else { summary(audit.shown()) };
+        anyhow::Ok(list(format)? + &last)
+    };
+    terminal::print(&match args.output {
+        None => table(None)?,
+        Some(Output::Wide) => table(Some(Format::Wide))?,
+        Some(Output::Json) => list(Some(Format::Json))?,
+        Some(Output::Yaml) => list(Some(Format::Yaml))?,
+        Some(Output::Name) => list(Some(Format::Name))?,
+        Some(Output::Html) => html::render(&report)?,
+        Some(Output::Openreport) => openreport::render(&report)?,
+    })?;
     output::warn("", &audit.unseen);
-    output::note_limits(&clusters, &audit.links);
-    if clusters.home.origin() == Origin::EmptyDump {
-        terminal::note("note", "the dump is an empty List, which kubectl also prints when it has been refused");
-    }
-    note_criteria(&criteria, &audit);
+    report.notes().iter().for_each(|note| terminal::note("note", note));
+    output::note_exceptions(&criteria.exceptions);
+    report.hidden_failures().inspect(|note| terminal::note("note", note));
     Ok(match audit.outcome {
         Outcome::Passed => ExitCode::SUCCESS,
         Outcome::NeedsAttention => ATTENTION.into(),
@@ -87,12 +116,15 @@ pub async fn run(args: Args, globals: &Globals) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn note_criteria(Criteria { fail_on, exceptions, .. }: &Criteria, audit: &Audit) {
-    output::note_exceptions(exceptions);
-    if let hidden @ 1.. =
-        audit.hidden().iter().filter(|link| link.exception.is_none() && link.is_in_any(fail_on)).count()
-    {
-        terminal::note("note", &format!("--state hides {} that --fail-on names", count(hidden, "copy", "copies")));
+impl Args {
+    fn narrowing(&self) -> Vec<String> {
+        let states = Vec::from_iter(self.states.iter().map(|state| state.as_str())).join(",");
+        let flags = [
+            (!states.is_empty()).then(|| format!("--state {states}")),
+            self.selector.as_ref().map(|_| "a label selector".into()),
+            self.input.kcp.workspace.as_ref().map(|id| format!("--workspace {id}")),
+        ];
+        flags.into_iter().flatten().collect()
     }
 }
 
