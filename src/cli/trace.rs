@@ -12,6 +12,7 @@ use super::{
     terminal,
 };
 use crate::{
+    consumers::CONSUMED,
     files::ConfigText,
     index::Scope,
     inventory::{self, Inventory},
@@ -79,7 +80,9 @@ async fn starting_points(args: &Args, globals: &Globals, inventory: &mut Invento
         None => Scope::within(namespace),
     };
     let objects = inventory.read_named(&kind, scope, args.selector.as_ref()).await?;
-    ensure!(!objects.is_empty(), not_found(&kind.resource, name, namespace));
+    let may_be_missing = name.is_some() && !namespace.is_empty() && CONSUMED.contains(&kind.resource.as_str());
+    let hint = if may_be_missing { "; `explain` says whether a source targets that name" } else { "" };
+    ensure!(!objects.is_empty(), "{}{hint}", not_found(&kind.resource, name, namespace));
     Ok(objects.iter().map(|object| object.address(&kind.resource)).collect())
 }
 

@@ -1,4 +1,4 @@
-//! The question of `explain` about an object that does not exist: should it?
+//! The question of `explain` about a name that no copy has: should one?
 
 use super::{Inventory, scan::bodies};
 use crate::{
@@ -8,6 +8,7 @@ use crate::{
     object::Address,
 };
 
+#[derive(Default)]
 pub struct Absence {
     /// One for each tool that should have made it, with the time since which it should have.
     pub links: Vec<(Link, Option<Window>)>,
@@ -34,7 +35,9 @@ impl Inventory {
         let unread = reads.iter().filter_map(|read| self.snapshot.unseen(read));
         let unseen = unread.chain(Targets::of(&self.snapshot).at(address).doubt).collect();
         let mut links = Vec::new();
-        for link in self.links(std::slice::from_ref(address), Depth::Cluster).await? {
+        for link in
+            self.links(std::slice::from_ref(address), Depth::Cluster).await?.into_iter().filter(|it| it.is_missing)
+        {
             let since = match link.source() {
                 Some(source) => self.targeted_since(source, namespace).await?,
                 None => None,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smol_str::SmolStr;
 
-use super::{Clusters, Unready};
+use super::{Absence, Clusters, Unready};
 use crate::{
     decision::Decision,
     judge::{Depth, Finalizer, HOME, Link, Unseen},
@@ -15,6 +15,8 @@ pub struct Facts {
     /// What repair would do now.
     pub decision: Decision,
     pub links: Vec<Link>,
+    /// The copies that should be where the object is.
+    pub displaced: Absence,
     /// For an object in a kcp workspace: what api-syncagent syncs with it or from it.
     pub synced: Vec<Link>,
     /// Those of a `kcp-provider`.
@@ -37,7 +39,9 @@ pub async fn facts_about(clusters: &mut Clusters, kind: &Kind, address: &Address
     clusters.follow(&HOME, &mut links, Depth::Copy).await?;
     let mut unseen = clusters.add_synced_at(&HOME, std::slice::from_ref(address), &mut links).await?;
     let synced = clusters.synced_from(&[(HOME, address.clone())].into()).await?;
+    let may_displace = kind.namespaced && links.iter().all(|link| link.finding.is_none() || link.is_unknown());
+    let displaced = if may_displace { clusters.home.absence(address).await? } else { Absence::default() };
     let providers_finalizers = clusters.home.providers_finalizers(address);
     unseen.extend(clusters.home.unseen_so_far());
-    Ok(Facts { decision, links, synced, providers_finalizers, unseen, unready, field_managers })
+    Ok(Facts { decision, links, displaced, synced, providers_finalizers, unseen, unready, field_managers })
 }

@@ -20,7 +20,7 @@ use crate::{
     decision::view::Read,
     index::Scope,
     judge::{
-        Depth, HOME, Link, Needs, Reference, Snapshot, State, Targets, Unseen, Why,
+        Cause, Depth, HOME, Link, Needs, Reference, Snapshot, Targets, Unseen, Why,
         family::{ByParent, Family, Root},
         operators::{Operators, Supply},
         synced::{Unlinked, merge},
@@ -281,22 +281,18 @@ fn offer_as_source(clusters: &Clusters, link: &mut Link, root: &Reference) {
     }
 }
 
-/// Any other copy whose source is unknown could be of this one. That holds a rotation up only where its record
-/// would tell, and we lack the key: anyone can type markers that lead nowhere.
+/// Any other copy whose source is unknown could be of this one. That is only noted, since anyone can type markers
+/// that lead nowhere. It holds a rotation up for a namesake that has nothing but a record, to which we lack the key.
 fn note_untraced(clusters: &Clusters, others: &[Link], family: &mut Family) {
     let mut unknown = 0;
     let mut sealed = BTreeMap::<&String, usize>::new();
-    let is_untraced = |link: &&Link| link.is_unknown() || link.is_in_any(&[State::Orphaned]);
-    for link in others.iter().filter(|link| link.source().is_none()).filter(is_untraced) {
+    for link in others.iter().filter(|link| link.source().is_none() && link.is_unknown()) {
         let inventory = clusters.get(&link.object.cluster);
-        let address = link.object.address();
-        let is_locked =
-            |it: &&Inventory| it.snapshot.is_sealed(&address) && it.snapshot.record_of(&address) != Opened::NewerFormat;
-        // Markers that lead to a namesake may have been changed since the record was written.
-        let may_name_the_root = link.possible_sources().iter().all(|source| source.name == family.root.name);
+        let is_locked = |it: &&Inventory| it.snapshot.record_of(&link.object.address()) != Opened::NewerFormat;
+        let is_namesake = link.object.name == family.root.name && link.causes().contains(&Cause::RecordSealed);
         match inventory.filter(is_locked).and_then(|inventory| inventory.keyless.as_ref()) {
-            Some(why) if may_name_the_root => *sealed.entry(why).or_default() += 1,
-            _ => unknown += usize::from(link.is_unknown() && link.possible_sources().is_empty()),
+            Some(why) if is_namesake => *sealed.entry(why).or_default() += 1,
+            _ => unknown += usize::from(link.possible_sources().is_empty()),
         }
     }
     family.unseen.extend(sealed.into_iter().map(|(why, number)| Unseen::Records(number, why.clone())));

@@ -164,7 +164,7 @@ impl fmt::Display for Unseen {
             }
             Self::Discovery => write!(f, "the API server is not ready, so it may have kinds that it does not list yet"),
             Self::Group(group) => write!(f, "the API group {group} is not answering"),
-            Self::Policies => write!(f, "you may not read the policies, so only the built-in profiles are known"),
+            Self::Policies => write!(f, "you may not list provenancepolicies, so only the built-in profiles are known"),
             Self::InvalidPolicy { name, problem } => {
                 write!(f, "policy {name} is invalid, so what it describes may be missed: {problem}")
             }

@@ -90,7 +90,7 @@ fn one_source_with_ten_thousand_copies_can_be_opened() {
 #[test]
 fn it_follows_the_colour_scheme_and_fits_a_narrow_window() {
     let browser = showing(&demo());
-    browser.resize(1200, 760);
+    browser.resize(1200, 780);
     let backgrounds = ["light", "dark"].map(|scheme| {
         browser.prefer(scheme);
         if env::var_os("REWRITE").is_some() {

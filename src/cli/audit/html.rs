@@ -35,6 +35,7 @@ struct Page {
     notes: Vec<String>,
     /// Each state that occurs, with the number of copies in it.
     states: BTreeMap<State, usize>,
+    excepted: usize,
     namespaces: BTreeSet<String>,
     copiers: BTreeSet<String>,
     troubled: Vec<Row>,
@@ -86,6 +87,7 @@ pub fn render(report: &Report<'_>) -> anyhow::Result<String> {
         gaps,
         notes: cleaned(report.notes()),
         states,
+        excepted: copies.iter().filter(|link| link.exception.is_some()).count(),
         namespaces: copies.iter().map(|link| clean(&link.object.namespace).into()).collect(),
         copiers: copies.iter().map(|link| copier(link)).collect(),
         troubled,
@@ -99,7 +101,7 @@ fn headline(copies: usize, troubled: usize, gaps: &[String]) -> String {
     let limit = if gaps.is_empty() { "" } else { ", but the audit did not pass" };
     match (copies, troubled) {
         (0, _) => format!("No copies found{limit}"),
-        (_, 0) => format!("None of {all} needs attention{limit}"),
+        (_, 0) => format!("{all}, and none needs attention{limit}"),
         (_, 1) => format!("1 of {all} needs attention"),
         (_, _) => format!("{troubled} of {all} need attention"),
     }
@@ -115,7 +117,7 @@ fn scope(report: &Report<'_>) -> String {
         Some(server) => format!("{server}, at {:.0}", report.time()),
         None => "a dump".into(),
     };
-    format!("{place} of {origin}{}", String::from_iter(report.narrowed_by.iter().map(|flag| format!(", with {flag}"))))
+    format!("{place} of {origin}{}", report.narrowing().map(|it| format!("; {it}")).unwrap_or_default())
 }
 
 fn cleaned(lines: Vec<String>) -> Vec<String> {

@@ -64,7 +64,11 @@ struct ClusterReport {
 /// YAML documents: at least one, and as many as it takes for each to be stored.
 pub fn render(report: &Report<'_>) -> anyhow::Result<String> {
     let gaps = report.gaps().into_iter().map(|gap| about_audit(report, "incomplete", Outcome::Error, &gap));
-    let notes = report.notes().into_iter().map(|note| about_audit(report, "note", Outcome::Skip, &note));
+    let notes = report
+        .narrowing()
+        .into_iter()
+        .chain(report.notes())
+        .map(|note| about_audit(report, "note", Outcome::Skip, &note));
     let copies = report.copies().map(|link| about_copy(report, link));
     let mut documents = Vec::new();
     let mut part = Vec::new();

@@ -49,6 +49,11 @@ impl Report<'_> {
         (number > 0).then(|| format!("--state hides {} that --fail-on names", count(number, "copy", "copies")))
     }
 
+    /// `None` if it lists every copy.
+    pub fn narrowing(&self) -> Option<String> {
+        (!self.narrowed_by.is_empty()).then(|| format!("only the copies that pass {}", self.narrowed_by.join(" and ")))
+    }
+
     /// What limits its verdicts.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = output::limits(self.clusters, &self.audit.links);

@@ -20,6 +20,7 @@ use crate::{
     record::Evidence,
 };
 
+pub const NOT_FOUND: &str = "NotFound";
 const MAX_UNREAD_KEYS: usize = 16;
 
 #[derive(Serialize)]
@@ -55,6 +56,18 @@ pub struct SourceReport<'a> {
     since: Option<Window>,
 }
 
+impl<'a> SourceReport<'a> {
+    fn of_missing((link, since): &'a (Link, Option<Window>)) -> Self {
+        let how = match since {
+            Some(since) => {
+                format!("It has targeted this name since {since}. Whether a copy was ever made is not known.")
+            }
+            None => "Since when this name has been targeted cannot be told.".into(),
+        };
+        Self { link, how, since: *since }
+    }
+}
+
 fn reference<S: Serializer>(reference: &Reference, serializer: S) -> Result<S::Ok, S::Error> {
     ReferenceJson::from(reference).serialize(serializer)
 }
@@ -85,13 +98,11 @@ impl<'a> Explanation<'a> {
         let can_tell_repair = decision.changes_anything() || !reasons.iter().any(is_unknown);
         let (marks, omitted) = marks::describe(snapshot, kind, object, decision);
         let policies = snapshot.world.policies.iter().filter(|_| kind.namespaced);
+        let present = links.iter().map(|link| SourceReport { how: how_found(snapshot, link), link, since: None });
         Self {
             object: Reference::to(kind, object),
             policies: policies.map(|policy| circumstances.report(policy)).collect(),
-            sources: links
-                .iter()
-                .map(|link| SourceReport { how: how_found(snapshot, link), link, since: None })
-                .collect(),
+            sources: present.chain(facts.displaced.links.iter().map(SourceReport::of_missing)).collect(),
             synced,
             finalizers: providers_finalizers,
             marks,
@@ -103,20 +114,11 @@ impl<'a> Explanation<'a> {
 
     /// `None` if nothing is known to target the name.
     pub fn of_absent(Absence { links, .. }: &'a Absence) -> Option<Self> {
-        let report = |(link, since): &'a (Link, Option<Window>)| {
-            let how = match since {
-                Some(since) => {
-                    format!("It has targeted this name since {since}. Whether a copy was ever made is not known.")
-                }
-                None => "Since when this name has been targeted cannot be told.".into(),
-            };
-            SourceReport { link, how, since: *since }
-        };
         Some(Self {
             object: links.first()?.0.object.clone(),
-            reasons: vec![Reason::new("NotFound", "it does not exist, and should")],
+            reasons: vec![Reason::new(NOT_FOUND, "it does not exist, and should")],
             policies: Vec::new(),
-            sources: links.iter().map(report).collect(),
+            sources: links.iter().map(SourceReport::of_missing).collect(),
             synced: &[],
             finalizers: &[],
             marks: Vec::new(),

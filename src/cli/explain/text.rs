@@ -3,7 +3,7 @@
 use console::style;
 
 use super::{
-    explanation::{Explanation, SourceReport},
+    explanation::{Explanation, NOT_FOUND, SourceReport},
     marks::Mark,
 };
 use crate::{
@@ -35,7 +35,7 @@ pub(super) fn render(explanation: &Explanation<'_>) -> String {
     let copies: String = sources.iter().map(source).collect();
     let no_copy = "  None: it has no record, and no markers of a copier that is known here.\n";
     text += &section("Source", if copies.is_empty() { no_copy } else { &copies });
-    if sources.iter().all(|report| report.link.is_missing) && !sources.is_empty() {
+    if reasons.iter().any(|reason| reason.code == NOT_FOUND) {
         return text;
     }
     text += &section("Synced", &String::from_iter(synced.iter().map(synced_link)));

@@ -197,9 +197,16 @@ impl<'a> Targets<'a> {
         let Targeting { sources, policy, .. } = self.at(address);
         let (first, policy) = sources.first().zip(policy)?;
         note_targeting(present, &sources);
+        // A record outlasts the markers, and does not make the object the copy that is wanted.
+        let has_markers = |it: Stored<'_>| {
+            self.snapshot.profiles().any(|policy| policy.profile.locators_for(it.object).next().is_some())
+        };
+        let has_only_a_record =
+            || self.snapshot.get(address).is_some_and(|it| it.object.is_marked() && !has_markers(it));
         let may_be_the_copy = |finding: &Finding| match &finding.source {
             _ if finding.verdict.is(State::Detached) => false,
             _ if finding.verdict.is(State::Conflict) => true,
+            _ if finding.verdict.is_unknown() && has_only_a_record() => false,
             Some(named) => named.cluster.is_empty() && named.address() == first.address(),
             None => finding.verdict.is_unknown(),
         };

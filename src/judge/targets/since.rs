@@ -43,7 +43,7 @@ impl fmt::Display for Window {
         match self.latest {
             None => write!(f, "{} at the earliest", self.earliest),
             Some(latest) if latest == self.earliest => write!(f, "{latest}"),
-            Some(latest) => write!(f, "some time between {} and {latest}", self.earliest),
+            Some(latest) => write!(f, "a time between {} and {latest}", self.earliest),
         }
     }
 }
@@ -72,7 +72,7 @@ mod tests {
     #[test]
     fn a_later_write_of_the_rule_leaves_a_window_and_one_of_the_data_does_not_widen_it() {
         let source = object(1, &[("metadata", 7), ("data", 9)]);
-        assert_eq!(since(&[source, object(5, &[("metadata", 5)])]), "some time between 05 and 07");
+        assert_eq!(since(&[source, object(5, &[("metadata", 5)])]), "a time between 05 and 07");
     }
 
     #[test]

@@ -50,6 +50,10 @@ impl Answer {
                 && self.links.iter().all(is_well))
     }
 
+    pub fn places(&self) -> Vec<Address> {
+        self.links.iter().map(|link| link.object.address()).collect()
+    }
+
     pub fn summary(&self) -> String {
         let link = |link: &Link| {
             format!("{} from {:?} is {:?} by {:?}", link.object, link.source(), link.states(), link.grounds())

@@ -20,7 +20,7 @@ fn when_a_request_fails_the_answer_is_the_same_or_says_that_it_is_incomplete() {
             let is_same = answer.summary() == whole.summary();
             let context =
                 || format!("{command:?} of {}, {code} to request {request}\n{whole:#?}\n{answer:#?}", stage.name);
-            let is_as_by_markers = || answer.lacks_the_key && answer.summary() == command.by_markers(&stage).summary();
+            let is_as_by_markers = || answer.lacks_the_key && answer.places() == command.by_markers(&stage).places();
             assert!(is_same || answer.says_it_is_incomplete || is_as_by_markers(), "{}", context());
             let passes_by_markers = || answer.lacks_the_key && command.by_markers(&stage).passes_but_for_marks();
             assert!(whole.is_success || !answer.is_success || passes_by_markers(), "{}", context());

@@ -56,6 +56,13 @@ fn without_us(stage: &Stage) -> Vec<Value> {
     objects
 }
 
+/// `kubectl replace` drops the markers, and the webhook puts the record back.
+fn replace_by_hand(copy: &mut Value) {
+    let metadata = copy["metadata"].as_object_mut().unwrap();
+    metadata.retain(|field, _| !["labels", "ownerReferences"].contains(&field.as_str()));
+    metadata["annotations"].as_object_mut().unwrap().retain(|key, _| names::is_ours(key));
+}
+
 /// All that a link tells of the copy, each as a sentence. What it tells of our marks is left out.
 fn facts(link: &Link) -> BTreeSet<String> {
     let mut facts = BTreeSet::from_iter(link.copier().map(|name| format!("is kept by {name}")));
@@ -85,13 +92,17 @@ fn all_that_a_caller_is_told_before_we_mark_a_copy_they_are_told_afterwards() {
     let mut told = BTreeSet::new();
     let mut losses = Vec::new();
     let marked = stages(3).filter(|(stage, _)| ours(&stage.copy, names::RECORD).is_some());
-    for (stage, mut random) in marked {
+    for (mut stage, mut random) in marked {
+        if random.u8(..6) == 0 {
+            replace_by_hand(&mut stage.copy);
+        }
         for caller in Caller::ALL {
             let command = random.choice([Command::Trace, Command::Audit, Command::AuditOfTeam, Command::Wait]).unwrap();
             let before = caller.ask(command, &stage, without_us(&stage));
             let after = caller.ask(command, &stage, stage.objects());
             for link in &before.links {
-                let same_object = Vec::from_iter(after.links.iter().filter(|it| it.object == link.object));
+                let same_object =
+                    Vec::from_iter(after.links.iter().filter(|it| it.object.address() == link.object.address()));
                 let lost = &facts(link) - &same_object.iter().flat_map(|it| facts(it)).collect();
                 let is_corrected = || same_object.iter().any(|it| is_corrected(link, it));
                 if !(lost.is_empty() || (caller == Caller::Administrator && is_corrected())) {

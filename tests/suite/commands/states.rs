@@ -33,8 +33,9 @@ fn the_server_counts_the_missing_copies_that_audit_lists() {
     admin.create(&secret("team-b/db", json!({})));
     admin.create(&pushing_to("elsewhere/db", "team-out"));
     both_count(2);
-    admin.delete(&copy);
+    admin.replace(&secret("team-a/db", json!({})));
     both_count(3);
+    admin.delete(&copy);
     admin.patch(
         &source,
         annotations(json!({REPLICATE_TO: null, "replicator.v1.mittwald.de/replicate-to-matching": "no=such"})),
@@ -63,6 +64,15 @@ fn explain_says_which_source_targets_a_missing_copy_and_since_when() {
     assert_eq!(link["since"]["earliest"], source["metadata"]["creationTimestamp"]);
     assert!(link["since"]["latest"].as_str() >= link["since"]["earliest"].as_str());
     cluster.cli(&["explain", "secret/db", "-n", "team-b"]).fails_with("not found");
+}
+
+#[test]
+fn explain_says_that_an_object_has_taken_the_name_of_a_copy() {
+    let cluster = cluster_with_policies();
+    cluster.admin.create(&pushing_to("platform/db", "team-a"));
+    cluster.admin.create(&secret("team-a/db", json!({})));
+    let explanation = cluster.cli(&["explain", "secret/db", "-n", "team-a", "-o", "json"]).json();
+    assert_eq!(reason_codes(&explanation["sources"][0]), ["NameTaken"]);
 }
 
 #[test]

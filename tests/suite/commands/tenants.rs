@@ -77,3 +77,19 @@ fn a_command_that_must_read_other_namespaces_is_forbidden() {
     cluster.cli_as("tenant", &["audit", "-A"]).fails_with("forbidden");
     cluster.cli_as("tenant", &["copies", "secret/current", "-n", "team-a"]).fails_with("forbidden");
 }
+
+#[test]
+fn an_unrelated_orphan_does_not_hold_up_a_wait_for_someone_without_the_key() {
+    let cluster = Cluster::shared();
+    cluster.serve("replicator", replicator_spec(json!({})));
+    cluster.push(&cluster.admin.create(&pushing_to("platform/db", "team-a")), "team-a");
+    cluster.admin.delete(&pushed(&cluster.push_new("old", "team-a"), "platform"));
+    let rules = json!([
+        {"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]},
+        {"apiGroups": [""], "resources": ["namespaces"], "verbs": ["get"]},
+        {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"], "resourceNames": ["db", "old"]},
+    ]);
+    cluster.grant_tenant(None, rules);
+    let wait = cluster.cli_as("tenant", &["copies", "secret/db", "-n", "platform", "--wait", "--timeout=0s"]);
+    assert!(wait.code == 0 && wait.out.contains("inferred") && wait.err.contains("kube-provenance-keys"), "{wait:#?}");
+}

@@ -63,6 +63,14 @@ fn a_state_that_fail_on_leaves_out_is_a_warning() {
 }
 
 #[test]
+fn a_report_that_leaves_copies_out_says_so() {
+    for format in ["html", "openreport"] {
+        let report = audit_of(&pushed_everywhere(1, 2), &["-o", format, "--state", "orphaned"]).out;
+        assert!(report.contains("only the copies that pass --state orphaned"), "{report}");
+    }
+}
+
+#[test]
 fn the_reports_of_one_namespace_do_not_replace_those_of_all() {
     let metadata = |flags| reports(&pushed_everywhere(1, 2), flags)[0]["metadata"].take();
     let (all, one) = (metadata(&[]), metadata(&["-n", "team-1"]));
