@@ -3,8 +3,10 @@
 use crate::{
     judge::{Cause, Finding, Link, State},
     policy::profile,
-    words::{listed, quoted},
+    words::{listed, quoted_up_to},
 };
+
+const LONGEST_CONTACT: usize = 500;
 
 /// `links` are those of one object.
 pub fn about_keepers<'a>(links: impl IntoIterator<Item = &'a Link>) -> Vec<String> {
@@ -16,7 +18,7 @@ pub fn about_keepers<'a>(links: impl IntoIterator<Item = &'a Link>) -> Vec<Strin
         contact = link.contact.as_ref();
     }
     lines.dedup();
-    lines.extend(contact.map(|contact| format!("Its contact is {}.", quoted(contact))));
+    lines.extend(contact.map(|contact| format!("Its contact is {}.", quoted_up_to(contact, LONGEST_CONTACT))));
     lines
 }
 

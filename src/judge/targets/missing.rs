@@ -58,7 +58,8 @@ impl MissingSearch {
                 None => offers.extend(table.places_of_offers().map(offer)),
             }
         }
-        offers.sort_unstable();
+        // The tables give them in order, so this only merges a few runs.
+        offers.sort();
         Self { offers, current: None, namespaces: Vec::new(), counted: HashSet::new(), found: MissingCopies::new() }
     }
 

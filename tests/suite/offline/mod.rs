@@ -6,6 +6,7 @@ mod real_node;
 mod recordings;
 mod released_records;
 mod reports;
+mod stripped_key;
 mod transcripts;
 
 use std::fs;

@@ -249,3 +249,10 @@ fn it_outlasts_an_api_server_that_is_down_at_its_start_and_again_later() {
     cluster.admin.delete(&by_hand);
     assert!(waiting.0.wait().unwrap().success(), "{}", fs::read_to_string(&log).unwrap());
 }
+
+#[test]
+fn the_receipt_says_that_a_store_was_left_out() {
+    let (cluster, _) = cluster_with_copies();
+    let caveats = receipt(&cluster, &["--except-store", "Doppler"])["caveats"].to_string();
+    assert!(caveats.contains("you have vouched for the store Doppler"), "{caveats}");
+}
