@@ -209,6 +209,8 @@ pub fn run() {
         let counted = began.elapsed().as_secs_f64();
         let resident = server.memory_mib("VmRSS");
         println!("{size} Secrets: ready in {ready:.1} s, all counted after {counted:.1} s, {resident:.1} MiB resident");
+        until("the search for missing copies", || server.metrics_for("admin").1.contains(r#"state="missing""#));
+        println!("  missing copies counted {:.1} s later", began.elapsed().as_secs_f64() - counted);
         await_rest(&server);
         assert_eq!(server.metric("repair_writes_total", ""), 0.0);
         let cpu = cpu_under_unrelated_writes(&stand_in, &server, layout);

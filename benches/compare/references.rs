@@ -154,7 +154,7 @@ fn missed(cases: &[Case], first: usize) -> Vec<&Case> {
     let dump = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
     let actions = prune_actions(&Ran::with_input(&mut prune, &dump).json());
     assert!(actions["team/unused-secret"] == "delete" && actions["team/unused-configmap"] == "delete");
-    (first..).zip(cases).filter(|(i, _)| actions[&format!("team/copy-{i}")] != "ReferredTo").map(|(_, it)| it).collect()
+    (first..).zip(cases).filter(|(i, _)| actions[&format!("team/copy-{i}")] == "delete").map(|(_, it)| it).collect()
 }
 
 pub fn run() {
@@ -172,13 +172,13 @@ pub fn run() {
         let groups = BTreeSet::from_iter(kinds.iter().map(|kind| kind.split_once(' ').unwrap().0));
         let domains = BTreeSet::from_iter(groups.iter().map(|group| Vec::from_iter(group.rsplit('.').take(2))));
         println!(
-            "{place:?}: {} of {} fields found, in {} kinds of {} API groups under {} domains",
+            "{place:?}: {} of {} fields spare their copy, in {} kinds of {} API groups under {} domains",
             fields.len() - missed.len(),
             fields.len(),
             kinds.len(),
             groups.len(),
             domains.len()
         );
-        missed.iter().for_each(|what| println!("  not found: {what}"));
+        missed.iter().for_each(|what| println!("  would be deleted: {what}"));
     }
 }

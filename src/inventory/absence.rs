@@ -19,6 +19,9 @@ pub struct Absence {
 impl Inventory {
     pub async fn absence(&mut self, address: &Address) -> anyhow::Result<Absence> {
         let Address { namespace, name, .. } = address;
+        if namespace.is_empty() {
+            return Ok(Absence::default());
+        }
         let mut reads = vec![Read { resource: NAMESPACES.into(), scope: Scope::object("", namespace) }];
         for kind in Targets::source_resources(&self.snapshot).into_iter().filter_map(|it| self.snapshot.catalog.get(it))
         {

@@ -39,7 +39,7 @@ pub async fn facts_about(clusters: &mut Clusters, kind: &Kind, address: &Address
     clusters.follow(&HOME, &mut links, Depth::Copy).await?;
     let mut unseen = clusters.add_synced_at(&HOME, std::slice::from_ref(address), &mut links).await?;
     let synced = clusters.synced_from(&[(HOME, address.clone())].into()).await?;
-    let may_displace = kind.namespaced && links.iter().all(|link| link.finding.is_none() || link.is_unknown());
+    let may_displace = links.iter().all(|link| link.finding.is_none() || link.is_unknown());
     let displaced = if may_displace { clusters.home.absence(address).await? } else { Absence::default() };
     let providers_finalizers = clusters.home.providers_finalizers(address);
     unseen.extend(clusters.home.unseen_so_far());

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use futures_util::FutureExt;
 use smol_str::SmolStr;
 use tokio::{
     sync::watch,
@@ -111,6 +112,12 @@ impl Repair<'_> {
         loop {
             self.has_changed_objects.notified().await;
             sleep(SEARCH_DELAY).await;
+            // The first pass goes on asking for a search until it ends.
+            if !self.tracker.lock().has_seen_all() {
+                continue;
+            }
+            // This search will see what has changed meanwhile.
+            self.has_changed_objects.notified().now_or_never();
             let mut search = MissingSearch::new(&self.cx.shared.world());
             let mut goes_on = true;
             while goes_on {

@@ -96,5 +96,7 @@ fn each_command_says_when_its_object_does_not_exist() {
     let cluster = Cluster::shared();
     cluster.cli(&["trace", "cm/absent"]).fails_with("configmaps \"absent\" not found in namespace default");
     cluster.cli(&["copies", "cm/absent"]).fails_with("not found");
+    cluster.cli(&["explain", "cm/absent"]).fails_with("not found");
+    cluster.cli(&["explain", "clusterrole/absent"]).fails_with("not found");
     cluster.cli(&["latest", "cm/absent"]).fails_with("no kapp versions");
 }
