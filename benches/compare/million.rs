@@ -131,6 +131,14 @@ fn await_rest(server: &Server) {
     });
 }
 
+/// The stand-in sends no bookmarks, so its watch would be given up as lost if nothing were written meanwhile.
+fn await_count_of_missing(stand_in: &StandIn, server: &Server, layout: Layout) {
+    until("the search for missing copies", || {
+        stand_in.modify(|version| ordinary(0, &layout.place(0).0, version));
+        server.metrics_for("admin").1.contains(r#"state="missing""#)
+    });
+}
+
 /// In milliseconds for each second.
 fn cpu_under_unrelated_writes(stand_in: &StandIn, server: &Server, layout: Layout) -> f64 {
     let cpu = cpu_micros(server.pid());
@@ -209,7 +217,7 @@ pub fn run() {
         let counted = began.elapsed().as_secs_f64();
         let resident = server.memory_mib("VmRSS");
         println!("{size} Secrets: ready in {ready:.1} s, all counted after {counted:.1} s, {resident:.1} MiB resident");
-        until("the search for missing copies", || server.metrics_for("admin").1.contains(r#"state="missing""#));
+        await_count_of_missing(&stand_in, &server, layout);
         println!("  missing copies counted {:.1} s later", began.elapsed().as_secs_f64() - counted);
         await_rest(&server);
         assert_eq!(server.metric("repair_writes_total", ""), 0.0);
